@@ -1,0 +1,53 @@
+"""Where the package's own files are, and writing files so that none is ever seen half-written."""
+
+import json
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from lipsplit.errors import OutputError
+
+PACKAGE = Path(__file__).parent
+WEIGHTS = PACKAGE / "weights"
+# A wheel holds the configs inside the package; a checkout has them at its top.
+CONFIGS = PACKAGE / "configs" if (PACKAGE / "configs").is_dir() else PACKAGE.parents[1] / "configs"
+
+
+@contextmanager
+def writing_to(path: Path) -> Iterator[None]:
+    """Turns the system's refusals into an error that names `path`."""
+    try:
+        yield
+    except OSError as error:
+        raise OutputError(f"{path}: cannot be written ({error.strerror or error})") from error
+
+
+def check_writable(folder: Path) -> None:
+    """Fails before long work, rather than after it, and leaves nothing behind."""
+    with writing_to(folder):
+        nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
+        tempfile.TemporaryFile(dir=nearest).close()
+
+
+@contextmanager
+def atomic_path(path: Path) -> Iterator[Path]:
+    """Yields a scratch path that becomes `path` if the block succeeds.
+
+    The scratch name is fixed, so what a killed process left is reused by the next one.
+    """
+    scratch = path.with_name(f".{path.name}.lipsplit-partial")
+    with writing_to(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield scratch
+            scratch.replace(path)
+        finally:
+            scratch.unlink(missing_ok=True)
+
+
+def write_json(path: Path, content: Any) -> None:
+    with atomic_path(path) as scratch:
+        scratch.write_text(json.dumps(content, indent=2, allow_nan=False) + "\n", encoding="utf-8")
