@@ -1,0 +1,96 @@
+"""Decoding a file's picture at 25 fps, upright, on the file's own timeline."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+import av
+import numpy as np
+from av.container import InputContainer
+from av.video.reformatter import VideoReformatter
+
+from lipsplit.errors import InputError
+from lipsplit.media.container import (
+    MAX_SIDE,
+    Source,
+    check_length,
+    open_container,
+    origin_seconds,
+    source_name,
+    video_stream,
+)
+from lipsplit.types import FRAME_RATE, Image
+
+
+class VideoFrames:
+    """A `FrameSource` over a file. A picture that lasts several frames is yielded as the same array each time."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+
+    def frames(self, start: int = 0) -> Iterator[Image]:
+        name = source_name(self.source)
+        with open_container(self.source) as container:
+            if (stream := video_stream(container)) is None:
+                raise InputError(f"{name}: has no video stream")
+            check_picture(stream, name)
+            origin = origin_seconds(container)
+            if start and stream.time_base:
+                container.seek(int((origin + (start - 1) / FRAME_RATE) / stream.time_base), stream=stream)
+            index, reformatter, decoded = start, VideoReformatter(), False
+            for frame, shown_from, shown_until in _with_spans(_decoded(container, stream), stream):
+                check_length(shown_until - origin, name)
+                image, blank, decoded = None, None, True
+                while (seconds := origin + index / FRAME_RATE) < shown_until:
+                    image = _upright(frame, stream, reformatter) if image is None else image
+                    if seconds < shown_from:
+                        blank = np.zeros_like(image) if blank is None else blank
+                        yield blank
+                    else:
+                        yield image
+                    index += 1
+            if not decoded and not start:
+                raise InputError(f"{name}: has no picture that can be decoded")
+
+
+def check_picture(stream: av.VideoStream, name: str) -> None:
+    if stream.codec_context is None:
+        raise InputError(f"{name}: its video is in a codec that cannot be decoded")
+    if max(_square_pixel_width(stream.width, stream), stream.height) > MAX_SIDE:
+        raise InputError(f"{name}: the picture is {stream.width}x{stream.height}, over the limit of {MAX_SIDE} a side")
+
+
+def _decoded(container: InputContainer, stream: av.VideoStream) -> Iterator[av.VideoFrame]:
+    stream.thread_type = "AUTO"
+    for packet in container.demux(stream):
+        # As in a player, a damaged packet leaves the last picture showing.
+        with suppress(av.InvalidDataError):
+            yield from stream.decode(packet)
+
+
+def _with_spans(
+    frames: Iterator[av.VideoFrame], stream: av.VideoStream
+) -> Iterator[tuple[av.VideoFrame, float, float]]:
+    """Yields each frame with the span of time in which it is the nearest one."""
+    if (current := next(frames, None)) is None:
+        return
+    step = 1 / float(stream.guessed_rate or FRAME_RATE)
+    seconds = 0.0 if current.pts is None else current.time
+    shown_from = seconds - max(step, 1 / FRAME_RATE) / 2
+    for following in frames:
+        # AVI has no presentation times, so frames that were reordered come out with stamps out of order.
+        stamp = following.dts if stream.container.format.name == "avi" else following.pts
+        next_seconds = float(stamp * stream.time_base) if stamp is not None and stream.time_base else seconds + step
+        # After a long still, as in a screen recording, the next picture must not show early.
+        shown_until = max((seconds + next_seconds) / 2, next_seconds - 1.5 / FRAME_RATE)
+        yield current, shown_from, shown_until
+        current, seconds, shown_from = following, next_seconds, shown_until
+    yield current, shown_from, seconds + step - 1e-3
+
+
+def _square_pixel_width(width: int, stream: av.VideoStream) -> int:
+    return round(width * (stream.sample_aspect_ratio or 1))
+
+
+def _upright(frame: av.VideoFrame, stream: av.VideoStream, reformatter: VideoReformatter) -> Image:
+    image = reformatter.reformat(frame, _square_pixel_width(frame.width, stream), frame.height, "rgb24").to_ndarray()
+    return np.ascontiguousarray(np.rot90(image, round(frame.rotation / 90)), np.uint8)
