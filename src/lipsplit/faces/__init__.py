@@ -1,0 +1,1 @@
+"""Finding faces, following them, and joining their tracks into people."""

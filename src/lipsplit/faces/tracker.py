@@ -1,0 +1,116 @@
+"""Following faces from frame to frame. The mesh follows them; the detector only looks for new ones."""
+
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from lipsplit.faces.appearance import portrait, portrait_distance
+from lipsplit.faces.detector import FaceDetector, tile_views, whole_view
+from lipsplit.faces.mesh import FaceMesh, Fit
+from lipsplit.faces.tflite import Region
+from lipsplit.progress import Progress, no_progress
+from lipsplit.types import FaceTrack, Floats, FrameSource, Image
+
+SEARCH_EVERY_FRAMES = 5
+SEARCH_TILES_EVERY_FRAMES = 25
+CUT_DISTANCE = 10.0  # Between portraits of neighbouring frames; moving and talking stay well under it.
+MAX_FACES_AT_ONCE = 16
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """An unbroken track, the face's mean portrait, and in what share of the searches the detector agreed."""
+
+    track: FaceTrack
+    portrait: Floats
+    confirmed: float
+
+
+class _FollowedFace:
+    def __init__(self, start: int, fit: Fit, look: Floats) -> None:
+        self.start, self.fit, self.look = start, fit, look
+        self.landmarks: list[Floats] = []
+        self.quality: list[float] = []
+        self.look_sum = np.zeros_like(look)
+        self.searches = self.confirmations = 1
+
+    def record(self) -> None:
+        self.landmarks.append(self.fit.landmarks)
+        self.quality.append(self.fit.presence)
+        self.look_sum += self.look
+
+    def finish(self, source: FrameSource) -> Sighting:
+        track = FaceTrack(np.stack(self.landmarks), np.array(self.quality, np.float32), self.start, source)
+        return Sighting(track, self.look_sum / len(self.quality), self.confirmations / self.searches)
+
+
+class FaceTracker:
+    def __init__(self) -> None:
+        self._detector, self._mesh = FaceDetector(), FaceMesh()
+
+    def track(self, source: FrameSource, frames: int | None = None, progress: Progress = no_progress) -> list[Sighting]:
+        """Every unbroken appearance of a face in the first `frames` frames, or in all, in order of time."""
+        sightings: list[Sighting] = []
+        faces: list[_FollowedFace] = []
+        previous, search_due, tiles_due = None, 0, 0
+        for index, image in enumerate(islice(source.frames(), frames)):
+            if image is not previous:
+                followed: list[_FollowedFace] = []
+                for face in faces:
+                    if self._follow(face, image) and not _is_among(face.fit.region, followed):
+                        followed.append(face)
+                    else:
+                        sightings.append(face.finish(source))
+                        search_due = tiles_due = index
+                faces = followed
+                if index >= search_due:
+                    faces += self._search(image, index, faces, in_tiles=index >= tiles_due)
+                    search_due = index + SEARCH_EVERY_FRAMES
+                    tiles_due = index + SEARCH_TILES_EVERY_FRAMES if index >= tiles_due else tiles_due
+            for face in faces:
+                face.record()
+            previous = image
+            progress("Following faces", index + 1, frames or 0)
+        sightings += [face.finish(source) for face in faces]
+        return sorted(sightings, key=lambda sighting: sighting.track.start)
+
+    def track_one(self, source: FrameSource) -> FaceTrack:
+        """For a video of one person: the largest face in every frame."""
+        tracks = [sighting.track for sighting in self.track(source)]
+        frames = max((track.stop for track in tracks), default=0)
+        joined = FaceTrack.from_landmarks([None] * frames, source)
+        for track in sorted(tracks, key=lambda track: np.ptp(track.landmarks, axis=1).mean()):
+            joined.landmarks[track.start : track.stop] = track.landmarks
+            joined.quality[track.start : track.stop] = track.quality
+        return joined
+
+    def _follow(self, face: _FollowedFace, image: Image) -> bool:
+        if (fit := self._mesh.fit(image, face.fit.region)) is None:
+            return False
+        # After a cut the mesh takes whoever is in the same place for the same person.
+        look = portrait(image, fit.region)
+        if portrait_distance(look, face.look) > CUT_DISTANCE:
+            return False
+        face.fit, face.look = fit, look
+        return True
+
+    def _search(self, image: Image, index: int, known: list[_FollowedFace], in_tiles: bool) -> list[_FollowedFace]:
+        regions = self._detector.detect(image, [whole_view(image), *(tile_views(image) if in_tiles else [])])
+        if in_tiles:
+            for face in known:
+                face.searches += 1
+                face.confirmations += any(region.holds_same_face(face.fit.region) for region in regions)
+        new: list[_FollowedFace] = []
+        for region in sorted(regions, key=lambda region: -region.side):
+            if len(known) + len(new) < MAX_FACES_AT_ONCE and not _is_among(region, known + new):
+                # The second fit starts from the mesh's own region, as every later one will.
+                rough = self._mesh.fit(image, region)
+                fit = self._mesh.fit(image, rough.region) if rough else None
+                if fit and not _is_among(fit.region, known + new):
+                    new.append(_FollowedFace(index, fit, portrait(image, fit.region)))
+        return new
+
+
+def _is_among(region: Region, faces: list[_FollowedFace]) -> bool:
+    return any(region.holds_same_face(face.fit.region) for face in faces)
