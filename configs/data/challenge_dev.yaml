@@ -1,0 +1,6 @@
+name: challenge_dev
+corpus: challenge
+root: ${oc.env:LIPSPLIT_DATA,data}/challenge
+split: dev
+tracks: null  # every track that is there, or a list such as [1]
+scenes: [mix, remix]

@@ -1,0 +1,6 @@
+name: challenge_test
+corpus: challenge
+root: ${oc.env:LIPSPLIT_DATA,data}/challenge
+split: test
+tracks: null  # every track that is there, or a list such as [1]
+scenes: [mix, remix]

@@ -1,0 +1,1 @@
+"""Matching voices to faces."""

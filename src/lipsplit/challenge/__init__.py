@@ -1,0 +1,1 @@
+"""Submissions to the Real-World AVSE Challenge."""

@@ -1,0 +1,62 @@
+"""What a person at the terminal sees: messages and progress bars, all on standard error."""
+
+import logging
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rich import progress as bars
+from rich.console import Console
+
+from lipsplit.errors import LipsplitError
+from lipsplit.progress import Progress
+
+# File names are the user's text: never markup, and never broken across lines.
+console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+class _ConsoleHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = f"{record.levelname.lower()}: " if record.levelno >= logging.WARNING else ""
+        console.print(prefix + record.getMessage())
+
+
+log = logging.getLogger("lipsplit")
+
+
+@contextmanager
+def plain_messages() -> Iterator[None]:
+    """Shows the package's log, and turns errors that the user can act on into a message and an exit status."""
+    log.handlers, log.propagate = [_ConsoleHandler()], False
+    log.setLevel(logging.INFO)
+    try:
+        yield
+    except LipsplitError as error:
+        log.error("%s", error)
+        sys.exit(1)
+    except KeyboardInterrupt:
+        log.error("interrupted")
+        sys.exit(128 + signal.SIGINT)
+
+
+@contextmanager
+def progress_bars() -> Iterator[Progress]:
+    """A bar for each stage, from the first report on, and only on a terminal."""
+    columns = bars.TextColumn("{task.description}", markup=False), bars.BarColumn(), bars.TaskProgressColumn()
+    display = bars.Progress(
+        *columns, bars.TimeRemainingColumn(), console=console, transient=True, disable=not console.is_terminal
+    )
+    tasks: dict[str, bars.TaskID] = {}
+
+    def report(stage: str, done: float, total: float) -> None:
+        if stage not in tasks:
+            display.start()
+            tasks[stage] = display.add_task(stage)
+        display.update(tasks[stage], completed=done, total=total or None)
+
+    try:
+        yield report
+    finally:
+        if tasks and not display.disable:
+            display.stop()

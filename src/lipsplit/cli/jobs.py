@@ -1,0 +1,48 @@
+"""The commands that take Hydra overrides. Each is a config, and a module with `run(config, progress)`."""
+
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Any, NamedTuple
+
+from lipsplit.errors import LipsplitError
+
+
+class Job(NamedTuple):
+    module: str
+    extra: str | None
+    summary: str
+
+
+JOBS = {
+    "train": Job("lipsplit.training.job", "train", "train a model; try experiment=avclip_landmarks"),
+    "infer": Job("lipsplit.challenge.infer", None, "write a submission for the challenge's dev or test set"),
+}
+
+
+def run_job(name: str, arguments: Sequence[str]) -> None:
+    import hydra
+    from omegaconf.errors import OmegaConfBaseException
+
+    from lipsplit.cli.console import plain_messages, progress_bars
+    from lipsplit.files import CONFIGS
+
+    job, command_line = JOBS[name], sys.argv
+
+    @hydra.main(config_path=str(CONFIGS), config_name=name, version_base="1.3")
+    def run(config: Any) -> None:
+        # Lightning starts further ranks by repeating the command line.
+        sys.argv = command_line
+        with plain_messages(), progress_bars() as progress:
+            try:
+                import_module(job.module).run(config, progress)
+            except OmegaConfBaseException as error:
+                raise LipsplitError(f"{error.full_key}: {str(error).splitlines()[0]}") from error
+            except ModuleNotFoundError as error:
+                if job.extra is None:
+                    raise
+                install = f"pip install '.[{job.extra}]' in a checkout of lipsplit"
+                raise LipsplitError(f"{name} needs {error.name}, from the extra '{job.extra}': {install}") from error
+
+    sys.argv = [command_line[0], *arguments]
+    run()

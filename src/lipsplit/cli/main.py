@@ -1,0 +1,54 @@
+"""The `lipsplit` command. Heavy imports wait until the arguments are known, so that `--help` is instant."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+
+from lipsplit.cli.jobs import JOBS, run_job
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments and arguments[0] in JOBS:
+        return run_job(arguments[0], arguments[1:])
+    options = _parser().parse_args(arguments)
+
+    from lipsplit.cli.console import plain_messages
+
+    with plain_messages():
+        from lipsplit.cli import separate
+
+        if options.command == "demo":
+            return separate.demo(options.out, main)
+        return separate.run(options)
+
+
+def script(job: str) -> None:
+    """What `train.py` and its siblings call."""
+    run_job(job, sys.argv[1:])
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="lipsplit", description="One voice for each face in a video.")
+    parser.add_argument("--version", action="version", version=version("lipsplit"))
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    separate = commands.add_parser("separate", help="write each visible person's voice to a file of its own")
+    separate.add_argument("inputs", nargs="+", type=Path, metavar="INPUT", help="videos, audio files or folders")
+    separate.add_argument(
+        "--out", type=Path, metavar="DIR", help="where to write; several inputs get a subfolder each "
+        "(default: separated/NAME)"
+    )
+    separate.add_argument("--pipeline", default="default", metavar="NAME", help="a pipeline's name or YAML file")
+    separate.add_argument("--separator", metavar="WEIGHTS", help="a run folder, a weights folder or a hub id")
+    separate.add_argument("--matcher", metavar="WEIGHTS", help="the same, for the model that matches voices to lips")
+    separate.add_argument("--device", default="auto", help="cpu, cuda, cuda:1, mps (default: CUDA if there is one)")
+
+    demo = commands.add_parser("demo", help="make a synthetic two-person video and separate it")
+    demo.add_argument("--out", type=Path, default=Path("lipsplit_demo"), metavar="DIR", help="default: %(default)s")
+
+    for name, job in JOBS.items():
+        commands.add_parser(name, help=job.summary)
+    return parser

@@ -1,0 +1,118 @@
+"""The Real-World AVSE Challenge's folders: which clips there are, and their landmark files."""
+
+import io
+import os
+import pickle
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lipsplit.errors import ConfigError, InputError
+from lipsplit.types import FaceTrack
+
+TRACKS = (1, 2)
+SCENES = ("mix", "remix")
+SPEAKERS = ("s1", "s2")
+
+
+@dataclass(frozen=True)
+class ChallengeClip:
+    track: int
+    split: str
+    scene: str
+    folder: Path
+
+    @property
+    def key(self) -> str:
+        """The clip's folder inside a submission."""
+        return f"track{self.track}/{self.split}/{self.scene}/{self.folder.name}"
+
+
+def list_clips(
+    root: str | Path, split: str, tracks: Sequence[int] | None = None, scenes: Sequence[str] = SCENES
+) -> list[ChallengeClip]:
+    """The clips of a split, from the folders alone. Without `tracks`, of every track that is there.
+
+    `root` holds `track1/` and `track2/`, or is the folder of one track, or of one split.
+    """
+    for name, chosen, known in (("tracks", tracks, TRACKS), ("scenes", scenes, SCENES)):
+        if chosen is not None and not (isinstance(chosen, Sequence) and chosen and all(x in known for x in chosen)):
+            raise ConfigError(f"data.{name} must be a list such as [{','.join(map(str, known))}], not {chosen}")
+    clips = [
+        ChallengeClip(track, split, scene, folder)
+        for track, split_folder in _split_folders(Path(root).expanduser(), split, tracks).items()
+        for scene in SCENES
+        if scene in scenes
+        for folder in sorted((split_folder / scene).glob("[!.]*/"))
+    ]
+    if not clips:
+        raise InputError(f"{root}: has no {split} clips of {' or '.join(scenes)}")
+    return clips
+
+
+def _split_folders(root: Path, split: str, tracks: Sequence[int] | None) -> dict[int, Path]:
+    def has_scenes(folder: Path) -> bool:
+        return any((folder / scene).is_dir() for scene in SCENES)
+
+    folders = {track: root / f"track{track}" / split for track in tracks or TRACKS}
+    if present := {track: folder for track, folder in folders.items() if has_scenes(folder)}:
+        if tracks and (absent := folders.keys() - present.keys()):
+            raise InputError(f"{folders[min(absent)]}: is missing, though data.tracks asks for it")
+        return present
+    if (folder := next(filter(has_scenes, [root / split, root]), None)) is None:
+        raise InputError(
+            f"{next(iter(folders.values())).absolute()}: no challenge data here. Get it from the organisers of the "
+            f"Real-World AVSE Challenge and unpack it so that {root} holds track1/ and track2/, or pass data.root=FOLDER"
+        )
+    full = Path(os.path.normpath(folder.absolute()))
+    if full.name in {"dev", "test"} - {split}:
+        raise InputError(f"{root}: is the {full.name} split, not {split}; use data=challenge_{full.name}")
+    named = [int(match[1]) for part in full.parts[-2:] if (match := re.search(r"track[ _-]?([12])", part.lower()))]
+    if named and (not tracks or named[-1] in tracks):
+        return {named[-1]: folder}
+    if named or not tracks or len(tracks) > 1:
+        raise InputError(f"{root}: holds one track only; say which with data.tracks=[1] or data.tracks=[2]")
+    return {tracks[0]: folder}
+
+
+class _ArraysOnly(pickle.Unpickler):
+    """Any other pickle can name a function and have it called."""
+
+    def find_class(self, module: str, name: str) -> Any:
+        allowed = {
+            ("numpy", "ndarray"): np.ndarray,
+            ("numpy", "dtype"): _numeric_dtype,
+            ("numpy._core.multiarray", "_reconstruct"): lambda *_: np.empty(0),
+            ("numpy._core.numeric", "_frombuffer"): _array_from_buffer,
+        }
+        if (found := allowed.get((module.replace("numpy.core", "numpy._core"), name))) is None:
+            raise pickle.UnpicklingError(f"it names {module}.{name}, and only lists and arrays are allowed")
+        return found
+
+
+def _numeric_dtype(code: str, *_: Any) -> np.dtype:
+    if (dtype := np.dtype(code, copy=True)).kind not in "iuf":
+        raise pickle.UnpicklingError(f"it holds an array of {dtype}, not of numbers")
+    return dtype
+
+
+def _array_from_buffer(buffer: bytes, dtype: np.dtype, shape: tuple[int, ...], order: Any) -> np.ndarray:
+    return np.frombuffer(buffer, dtype).reshape(shape, order=order)
+
+
+def read_landmarks(path: Path) -> FaceTrack | None:
+    """The face in a `.pkl` file, or None if the file is missing or empty, or shows a face in no frame."""
+    if not path.exists() or not path.stat().st_size:
+        return None
+    try:
+        frames = _ArraysOnly(io.BytesIO(path.read_bytes())).load()
+        if not isinstance(frames, list | np.ndarray):
+            raise InputError(f"it holds a {type(frames).__name__}, not a list with an entry for each frame")
+        face = FaceTrack.from_landmarks(frames)
+    except Exception as error:  # A damaged pickle can raise anything.
+        raise InputError(f"{path}: is not a file of landmarks ({error})") from error
+    return face if face.quality.any() else None

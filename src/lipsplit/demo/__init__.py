@@ -1,0 +1,1 @@
+"""The synthetic video of `lipsplit demo`."""

@@ -1,0 +1,1 @@
+"""Composes separation and association."""
