@@ -128,7 +128,9 @@ class Clip:
 
     def __post_init__(self) -> None:
         if self.mixture.ndim != 1 or not len(self.mixture) or self.mixture.dtype.kind != "f":
-            raise InputError(f"a mixture needs floats of shape (samples,), not {self.mixture.dtype} {self.mixture.shape}")
+            raise InputError(
+                f"a mixture needs floats of shape (samples,), not {self.mixture.dtype} {self.mixture.shape}"
+            )
         if not np.isfinite(self.mixture).all():
             raise InputError("the mixture has samples that are not finite")
 

@@ -38,8 +38,10 @@ def _parser() -> argparse.ArgumentParser:
     separate = commands.add_parser("separate", help="write each visible person's voice to a file of its own")
     separate.add_argument("inputs", nargs="+", type=Path, metavar="INPUT", help="videos, audio files or folders")
     separate.add_argument(
-        "--out", type=Path, metavar="DIR", help="where to write; several inputs get a subfolder each "
-        "(default: separated/NAME)"
+        "--out",
+        type=Path,
+        metavar="DIR",
+        help="where to write; several inputs get a subfolder each (default: separated/NAME)",
     )
     separate.add_argument("--pipeline", default="default", metavar="NAME", help="a pipeline's name or YAML file")
     separate.add_argument("--separator", metavar="WEIGHTS", help="a run folder, a weights folder or a hub id")

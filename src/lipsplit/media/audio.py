@@ -130,7 +130,9 @@ def _place(channels: Spool, block: Floats, start: int, name: str) -> None:
 def _check_complete(container: InputContainer, end: float, name: str) -> None:
     declared = (container.duration or 0) / av.time_base
     if container.format.name.split(",")[0] in FORMATS_THAT_KNOW_THEIR_LENGTH and end < declared - 1:
-        raise InputError(f"{name}: is cut short (it ends at {end:.1f} s of {declared:.1f} s); copy or download it again")
+        raise InputError(
+            f"{name}: is cut short (it ends at {end:.1f} s of {declared:.1f} s); copy or download it again"
+        )
 
 
 def _downmix_weights(channels: Spool) -> Floats:

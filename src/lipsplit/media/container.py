@@ -50,7 +50,9 @@ def audio_stream(container: InputContainer) -> av.AudioStream | None:
 
 def video_stream(container: InputContainer) -> av.VideoStream | None:
     """The moving picture, as opposed to cover art."""
-    return next((stream for stream in container.streams.video if not stream.disposition & Disposition.attached_pic), None)
+    return next(
+        (stream for stream in container.streams.video if not stream.disposition & Disposition.attached_pic), None
+    )
 
 
 def start_seconds(stream: Stream) -> float:
