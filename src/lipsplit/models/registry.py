@@ -1,0 +1,68 @@
+"""Building networks by name. A checkpoint chooses among these, and so can never name code of its own."""
+
+from collections.abc import Mapping
+from importlib import import_module
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+from torch import nn
+
+from lipsplit.checkpoint import Checkpoint, read_checkpoint
+from lipsplit.errors import ModelError
+
+
+class Architecture(NamedTuple):
+    """Imported on demand, as some networks need libraries that are slow to import or optional."""
+
+    role: str
+    module: str
+    name: str
+
+
+ARCHITECTURES = {
+    "tfgridnet": Architecture("separator", "lipsplit.models.tfgridnet", "TFGridNet"),
+    "avclip": Architecture("matcher", "lipsplit.models.avclip", "AVClip"),
+    "lip_landmarks": Architecture("video encoder", "lipsplit.models.lip_encoder", "LipLandmarkEncoder"),
+    "log_mel": Architecture("audio encoder", "lipsplit.models.mel_encoder", "LogMelEncoder"),
+    "voiceprint": Architecture("voiceprint", "lipsplit.models.voiceprint", "Voiceprint"),
+}
+
+
+def build_model(description: Mapping[str, Any], role: str) -> nn.Module:
+    """Builds `{"architecture": NAME, **arguments}`, with fresh weights."""
+    arguments = dict(description)
+    name = arguments.pop("architecture", None)
+    if not isinstance(name, str) or name not in ARCHITECTURES:
+        known = ", ".join(key for key, architecture in ARCHITECTURES.items() if architecture.role == role)
+        raise ModelError(f"the architecture {name!r} is unknown; a {role} is one of: {known}")
+    architecture = ARCHITECTURES[name]
+    if architecture.role != role:
+        raise ModelError(f"{name} is a {architecture.role}, not a {role}")
+    network = getattr(import_module(architecture.module), architecture.name)
+    try:
+        return network(**arguments)
+    except (TypeError, ValueError) as error:
+        raise ModelError(f"{name} cannot be built from these settings ({error})") from error
+
+
+def load_model(source: str | Path, role: str) -> tuple[nn.Module, Checkpoint]:
+    """The trained network in evaluation mode, and the checkpoint that it came from."""
+    checkpoint = read_checkpoint(source)
+    try:
+        model = build_model(checkpoint.model, role)
+    except ModelError as error:
+        raise ModelError(f"{source}: {error}") from error
+    load_weights(model, checkpoint)
+    return model.eval(), checkpoint
+
+
+def load_weights(model: nn.Module, checkpoint: Checkpoint) -> None:
+    """Every tensor must be there, fit and be finite."""
+    try:
+        model.load_state_dict(checkpoint.tensors)
+    except RuntimeError as error:
+        detail = str(error).splitlines()[1].strip()[:200]
+        raise ModelError(f"{checkpoint.source}: the tensors do not fit the model ({detail})") from error
+    if not all(torch.isfinite(tensor).all() for tensor in checkpoint.tensors.values()):
+        raise ModelError(f"{checkpoint.source}: has weights that are not finite")
