@@ -1,0 +1,5 @@
+name: speakers
+corpus: speakers
+root: ${oc.env:LIPSPLIT_DATA,data}/speakers
+how_to_get: >-
+  Give each speaker a folder of 16 kHz audio, as LibriSpeech's train-clean-100 does, or pass data.root=FOLDER.

@@ -1,0 +1,26 @@
+# @package _global_
+# The light AV-CLIP that ships in the package. These values are ours, not SFA's.
+defaults:
+  - override /data: grid
+  - override /model: avclip_landmarks
+
+run_name: avclip_landmarks
+task: lipsplit.training.avclip.AVClipTask
+data:
+  cache: runs/landmarks
+  segment_seconds: 1.76
+  edge_frames: 4
+  augment: true
+  batch_size: 32
+  workers: 0
+  passes: 10  # through the clips in an epoch
+  validation_share: 0.05
+  validation_passes: 40
+optimizer:
+  _target_: torch.optim.AdamW
+  lr: 3.0e-3
+  weight_decay: 0.05
+scheduler:
+  warmup_share: 0.1
+trainer:
+  max_epochs: 30
