@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -15,6 +16,7 @@ SAMPLE_RATE = 16_000
 FRAME_RATE = 25
 SAMPLES_PER_FRAME = SAMPLE_RATE // FRAME_RATE
 LANDMARKS = 68
+STREAMS = 2  # How many voices a separator tells apart at once.
 
 Floats = NDArray[np.float32]
 Image = NDArray[np.uint8]  # (height, width, 3), RGB, upright, square pixels
@@ -100,6 +102,9 @@ class Person:
     """The tracks of one person, in order of time and never overlapping."""
 
     tracks: Sequence[FaceTrack]
+
+    def frames_seen(self, start: int = 0, stop: float = math.inf) -> int:
+        return int(sum(max(min(track.stop, stop) - max(track.start, start), 0) for track in self.tracks))
 
     def span(self, start: int, stop: int) -> FaceTrack:
         """All that is seen of the person in these frames, as one track."""

@@ -22,3 +22,11 @@ def portrait(image: Image, region: Region) -> Floats:
 def portrait_distance(first: Floats, second: Floats) -> float:
     """The root-mean-square difference in colour, in CIELAB units."""
     return math.sqrt(((first - second) ** 2).sum(-1).mean())
+
+
+def likeness_distances(one: Floats, many: Floats) -> Floats:
+    """The same from one portrait to each of many, on the head alone, and whichever way it faces."""
+    offsets = np.linspace(-1, 1, PORTRAIT_SIDE, dtype=np.float32)
+    weights = np.exp(-((offsets[None] / 0.55) ** 4) - (offsets[:, None] / 0.95) ** 4)
+    squares = [np.einsum("nyxc,yx->n", (many - view) ** 2, weights) for view in (one, one[:, ::-1])]
+    return np.sqrt(np.minimum(*squares) / weights.sum())

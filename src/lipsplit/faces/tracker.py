@@ -14,7 +14,7 @@ from lipsplit.types import FaceTrack, Floats, FrameSource, Image
 
 SEARCH_EVERY_FRAMES = 5
 SEARCH_TILES_EVERY_FRAMES = 25
-CUT_DISTANCE = 10.0  # Between portraits of neighbouring frames; moving and talking stay well under it.
+CUT_DISTANCE = 14.0  # Between portraits of neighbouring frames; moving and talking stay well under it.
 MAX_FACES_AT_ONCE = 16
 
 

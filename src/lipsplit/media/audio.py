@@ -47,15 +47,20 @@ class MonoSound:
         return padded_span(self._channels[start:stop] @ self._weights, 0, max(stop - start, 0))
 
 
+def check_sound(container: InputContainer, name: str) -> av.AudioStream:
+    if (stream := audio_stream(container)) is None:
+        raise InputError(f"{name}: has no audio stream, so there is nothing to separate")
+    if stream.codec_context is None or not stream.channels:
+        raise InputError(f"{name}: its audio is damaged, or in a codec that cannot be decoded")
+    check_length((container.duration or 0) / av.time_base, name)
+    return stream
+
+
 def read_sound(source: Source) -> MonoSound:
     """The sound from the start of the file's earliest stream to the end of its last, silent where it has none."""
     name = source_name(source)
     with open_container(source) as container:
-        if (stream := audio_stream(container)) is None:
-            raise InputError(f"{name}: has no audio stream, so there is nothing to separate")
-        if stream.codec_context is None or not stream.channels:
-            raise InputError(f"{name}: its audio is damaged, or in a codec that cannot be decoded")
-        check_length((container.duration or 0) / av.time_base, name)
+        stream = check_sound(container, name)
         origin = origin_seconds(container)
         decoder = _Decoder(container, stream)
         channels = Spool(stream.channels)
@@ -136,7 +141,11 @@ def _check_complete(container: InputContainer, end: float, name: str) -> None:
 
 
 def _downmix_weights(channels: Spool) -> Floats:
-    """The mean of the live channels, with any that is wired upside down turned over so that it does not cancel."""
+    """The sum of the live channels, with any that is wired upside down turned over so that it does not cancel.
+
+    A voice in two channels was put there either at its full level or 3 dB under it, and no file says which. So the
+    sum's level is set halfway between that of the loudest channel and that of all together: the -4.5 dB pan law.
+    """
     if channels.channels == 1:
         return np.ones(1, np.float32)
     products = np.zeros((channels.channels, channels.channels))
@@ -147,4 +156,6 @@ def _downmix_weights(channels: Spool) -> Floats:
     live = power >= DEAD_CHANNEL_POWER * power.max()
     first = live.argmax()
     inverted = products[first] < -0.5 * np.sqrt(power[first] * power)
-    return (np.where(inverted, -1, 1) * live / live.sum()).astype(np.float32)
+    signs = np.where(inverted, -1, 1) * live
+    wanted, summed = np.sqrt(power.max() * power.sum()), signs @ products @ signs
+    return (signs * (np.sqrt(wanted / summed) if summed > wanted else 1)).astype(np.float32)

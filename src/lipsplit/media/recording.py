@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from lipsplit.media.audio import read_sound
+from lipsplit.media.audio import check_sound, read_sound
 from lipsplit.media.container import Source, open_container, source_name, video_stream
 from lipsplit.media.video import VideoFrames, check_picture
 from lipsplit.types import FrameSource, Sound
@@ -17,9 +17,15 @@ class Recording:
     picture: FrameSource | None
 
 
-def open_recording(source: Source) -> Recording:
-    name = source_name(source)
+def check_recording(source: Source) -> bool:
+    """Refuses what the headers alone show to be unusable. Says whether there is a picture."""
     with open_container(source) as container:
+        check_sound(container, source_name(source))
         if (stream := video_stream(container)) is not None:
-            check_picture(stream, name)
-    return Recording(name, read_sound(source), None if stream is None else VideoFrames(source))
+            check_picture(stream, source_name(source))
+        return stream is not None
+
+
+def open_recording(source: Source) -> Recording:
+    picture = VideoFrames(source) if check_recording(source) else None
+    return Recording(source_name(source), read_sound(source), picture)

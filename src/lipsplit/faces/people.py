@@ -1,0 +1,55 @@
+"""Joining sightings into people, through cuts, exits and returns."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from lipsplit.faces.appearance import likeness_distances
+from lipsplit.faces.tracker import Sighting
+from lipsplit.types import FRAME_RATE, FaceTrack, Person
+
+SAME_LOOK = 14.0  # CIELAB units, between portraits.
+SAME_LOOK_IN_SAME_PLACE = 20.0
+LOST_FOR_FRAMES = FRAME_RATE
+MIN_CONFIRMED = 0.3  # The mesh will follow a hand or a pattern; the detector does not keep agreeing.
+MIN_SEEN_FRAMES = 8
+
+
+def join_people(sightings: Sequence[Sighting], frames: int) -> list[Person]:
+    """Left to right by where each is first seen. Two faces that are seen at once are never one person."""
+    if not sightings:
+        return []
+    groups = _cluster(sightings)
+    people = []
+    for group in groups:
+        members = sorted((sightings[index] for index in group), key=lambda sighting: sighting.track.start)
+        lengths = [len(sighting.track.quality) for sighting in members]
+        confirmed = np.average([sighting.confirmed for sighting in members], weights=lengths)
+        if sum(lengths) >= min(MIN_SEEN_FRAMES, frames / 2) and confirmed >= MIN_CONFIRMED:
+            people.append(Person([sighting.track for sighting in members]))
+    return sorted(people, key=lambda person: float(person.tracks[0].landmarks[0, :, 0].mean()))
+
+
+def _cluster(sightings: Sequence[Sighting]) -> list[list[int]]:
+    """Longest sightings first, each to the person it is most like."""
+    tracks = [sighting.track for sighting in sightings]
+    starts, stops = np.array([[track.start, track.stop] for track in tracks]).T
+    portraits = np.stack([sighting.portrait for sighting in sightings])
+    person_of = np.full(len(tracks), -1)
+    for index in np.argsort(starts - stops, kind="stable"):
+        placed = np.flatnonzero(person_of >= 0)
+        distance = likeness_distances(portraits[index], portraits[placed]) / SAME_LOOK
+        gaps = np.maximum(starts[placed] - stops[index], starts[index] - stops[placed])
+        for near in np.flatnonzero((gaps >= 0) & (gaps <= LOST_FOR_FRAMES)):
+            if _continues(*sorted([tracks[index], tracks[placed[near]]], key=lambda track: track.start)):
+                distance[near] *= SAME_LOOK / SAME_LOOK_IN_SAME_PLACE
+        distance[np.isin(person_of[placed], person_of[placed[gaps < 0]])] = np.inf
+        known = len(placed) and distance.min() < 1
+        person_of[index] = person_of[placed[distance.argmin()]] if known else person_of.max() + 1
+    return [np.flatnonzero(person_of == person).tolist() for person in range(person_of.max() + 1)]
+
+
+def _continues(earlier: FaceTrack, later: FaceTrack) -> bool:
+    last, first = earlier.landmarks[-1], later.landmarks[0]
+    size = np.ptp(last, axis=0).max()
+    return bool(np.linalg.norm(last - first, axis=1).mean() < 0.35 * size)

@@ -1,0 +1,69 @@
+"""Reading a pipeline's config: which separator, which votes, and by what rules."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, cast
+
+import torch
+import yaml
+from omegaconf import MISSING, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from lipsplit.errors import ConfigError
+from lipsplit.files import CONFIGS
+
+
+@dataclass
+class VoteSettings:
+    """`weights` names the model, and `options` go to the scorer."""
+
+    weights: str = MISSING
+    weight: float = 1.0
+    calibrated: bool = True
+    options: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass
+class PipelineSettings:
+    name: str = MISSING
+    separator: str = MISSING
+    window_seconds: float = MISSING
+    overlap_seconds: float = MISSING
+    votes: dict[str, VoteSettings] = field(default_factory=dict)
+    rules: dict[str, float] = field(default_factory=dict)
+
+
+def read_settings(pipeline: Any, separator: str | Path | None, matcher: str | Path | None) -> PipelineSettings:
+    """`pipeline` is the name of a shipped config, a YAML file, or the settings themselves."""
+    try:
+        given = OmegaConf.load(_config_file(str(pipeline))) if isinstance(pipeline, str | Path) else pipeline
+        settings = cast(PipelineSettings, OmegaConf.to_object(OmegaConf.merge(PipelineSettings, given)))
+    except (OmegaConfBaseException, yaml.YAMLError, OSError, UnicodeError) as error:
+        where = pipeline if isinstance(pipeline, str | Path) else "pipeline"
+        raise ConfigError(f"{where}: is not a pipeline's config ({str(error).splitlines()[0]})") from error
+    if not settings.votes:
+        raise ConfigError(f"the pipeline {settings.name} has no votes")
+    if separator is not None:
+        settings.separator = str(separator)
+    if matcher is not None:
+        if "lips" not in settings.votes:
+            raise ConfigError(f"the pipeline {settings.name} has no vote 'lips', so it takes no matcher")
+        settings.votes["lips"].weights = str(matcher)
+    return settings
+
+
+def _config_file(pipeline: str) -> Path:
+    shipped = {path.stem: path for path in sorted((CONFIGS / "pipeline").glob("*.yaml"))}
+    if pipeline not in shipped and not Path(pipeline).is_file():
+        raise ConfigError(f"{pipeline}: is neither a YAML file nor one of the pipelines {', '.join(shipped)}")
+    return shipped.get(pipeline, Path(pipeline))
+
+
+def choose_device(name: str | torch.device) -> torch.device:
+    if name == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    try:
+        torch.zeros(1, device=name).cpu()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise ConfigError(f"the device {name} cannot be used ({str(error).splitlines()[0][:120]})") from error
+    return torch.device(name)
