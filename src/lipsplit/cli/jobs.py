@@ -17,6 +17,8 @@ class Job(NamedTuple):
 JOBS = {
     "train": Job("lipsplit.training.job", "train", "train a model; try experiment=avclip_landmarks"),
     "infer": Job("lipsplit.challenge.infer", None, "write a submission for the challenge's dev or test set"),
+    "score": Job("lipsplit.scoring.job", "score", "score a submission as the organisers do"),
+    "pack": Job("lipsplit.scoring.pack", None, "check a submission and zip it"),
 }
 
 

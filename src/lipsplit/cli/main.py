@@ -18,10 +18,13 @@ def main(arguments: Sequence[str] | None = None) -> None:
     from lipsplit.cli.console import plain_messages
 
     with plain_messages():
+        if options.command == "demo":
+            from lipsplit.cli import demo
+
+            return main(demo.prepare(options.out))
+
         from lipsplit.cli import separate
 
-        if options.command == "demo":
-            return separate.demo(options.out, main)
         return separate.run(options)
 
 

@@ -66,7 +66,7 @@ def _split_folders(root: Path, split: str, tracks: Sequence[int] | None) -> dict
     if (folder := next(filter(has_scenes, [root / split, root]), None)) is None:
         raise InputError(
             f"{next(iter(folders.values())).absolute()}: no challenge data here. Get it from the organisers of the "
-            f"Real-World AVSE Challenge and unpack it so that {root} holds track1/ and track2/, or pass data.root=FOLDER"
+            f"Real-World AVSE Challenge, and put its track1/ and track2/ in {root} or pass data.root=FOLDER"
         )
     full = Path(os.path.normpath(folder.absolute()))
     if full.name in {"dev", "test"} - {split}:

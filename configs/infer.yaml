@@ -1,0 +1,11 @@
+defaults:
+  - job
+  - data: challenge_test
+  - pipeline: default
+  - _self_
+
+out: runs/${data.name}
+separator: null  # in place of the pipeline's: a run folder, a weights folder or a hub id
+matcher: null
+device: auto
+clips_per_batch: null  # 4 on a CPU, 128 on a GPU
