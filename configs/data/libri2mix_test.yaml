@@ -1,0 +1,8 @@
+name: libri2mix_test
+corpus: libri2mix
+root: ${oc.env:LIPSPLIT_DATA,data}/libri2mix
+split: test
+mode: min
+mixture: mix_clean  # or mix_both, with noise
+librispeech: null  # LibriSpeech's folder, for transcripts; they fit mode=max only
+order: best  # there are no faces, so each estimate is scored against the source that it fits best

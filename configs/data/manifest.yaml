@@ -1,0 +1,4 @@
+name: manifest
+corpus: manifest
+root: ${oc.env:LIPSPLIT_DATA,data}/manifest  # the CSV file, or a folder that holds manifest.csv
+order: given  # s1.wav is meant to be source s1; `best` for a separator whose order is arbitrary
