@@ -1,0 +1,16 @@
+"""Character error rate, with the organisers' normalisation."""
+
+from rapidfuzz.distance import Levenshtein
+
+IGNORED = frozenset(",，。、？！；：“”‘’（）()[]【】《》〈〉…—-~·.!?;:\"'")  # noqa: RUF001
+
+
+def normalise(text: str) -> str:
+    """Drops white space and `IGNORED`. Case, width, numerals and script are left as they are."""
+    return "".join(character for character in text if not (character.isspace() or character in IGNORED))
+
+
+def character_error_rate(hypothesis: str, reference: str) -> float:
+    """A fraction of the reference's length, which can exceed 1."""
+    wanted = normalise(reference)
+    return Levenshtein.distance(wanted, normalise(hypothesis)) / max(len(wanted), 1)

@@ -1,0 +1,26 @@
+"""Voice embeddings from WeSpeaker's ResNet34, for speaker similarity."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+from torch.nn.utils.rnn import pad_sequence
+
+from lipsplit.metrics.weights import load_strictly
+from lipsplit.models.wespeaker import WeSpeakerResNet
+from lipsplit.types import Floats
+
+
+class SpeakerEmbedder:
+    def __init__(self, weights: Path, device: str) -> None:
+        self.model, self.device = WeSpeakerResNet(), device
+        load_strictly(self.model, weights, drop=("projection.",))
+        self.model.eval().to(device)
+
+    @torch.inference_mode()
+    def __call__(self, waves: Sequence[Floats]) -> list[list[float]]:
+        """A unit vector for each wave, whatever else is in the batch."""
+        padded = pad_sequence([torch.from_numpy(wave) for wave in waves], batch_first=True).to(self.device)
+        embeddings = self.model(padded, torch.tensor([len(wave) for wave in waves], device=self.device))
+        # Further digits are noise, and would double the cache.
+        return embeddings.cpu().double().round(decimals=7).tolist()

@@ -1,0 +1,56 @@
+"""Whisper as a second recogniser. Its error rates are not the challenge's."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from transformers import WhisperForConditionalGeneration, WhisperProcessor
+from transformers.models.whisper.tokenization_whisper import TO_LANGUAGE_CODE
+
+from lipsplit.errors import ConfigError, ModelError
+from lipsplit.metrics.weights import first_line
+from lipsplit.types import SAMPLE_RATE, Floats
+
+CONTEXT_SAMPLES = 30 * SAMPLE_RATE
+
+
+class Whisper:
+    """Greedy decoding. Without a `language`, each wave's is detected."""
+
+    def __init__(self, folder: Path, device: str, language: str | None) -> None:
+        if language is not None and language.lower() not in {*TO_LANGUAGE_CODE, *TO_LANGUAGE_CODE.values()}:
+            raise ConfigError(f"recogniser.language: Whisper does not know {language!r}; use a code such as en or zh")
+        transformers.logging.set_verbosity_error()
+        transformers.logging.disable_progress_bar()
+        try:
+            self.processor = WhisperProcessor.from_pretrained(folder)
+            loaded: Any = WhisperForConditionalGeneration.from_pretrained(
+                folder, use_safetensors=True, dtype=torch.float32, output_loading_info=True
+            )
+        except Exception as error:  # transformers raises whatever its readers do.
+            raise ModelError(f"{folder}: is not a Whisper model ({first_line(error)})") from error
+        self.model, loading = loaded
+        if missing := loading["missing_keys"]:
+            raise ModelError(f"{folder}: is not a whole Whisper model (it lacks {min(missing)})")
+        self.model.to(device)
+        # English-only models refuse to be told a language or a task.
+        multilingual = getattr(self.model.generation_config, "is_multilingual", True)
+        self.prompt = {"language": language, "task": "transcribe"} if multilingual else {}
+
+    def __call__(self, waves: Sequence[Floats]) -> list[str]:
+        long = max(map(len, waves)) > CONTEXT_SAMPLES
+        if long and len(waves) > 1:
+            # Long waves are decoded another way, which must not reach their short neighbours.
+            return [self([wave])[0] for wave in waves]
+        inputs = self.processor.feature_extractor(
+            list(waves),
+            sampling_rate=SAMPLE_RATE,
+            return_tensors="pt",
+            return_attention_mask=True,
+            truncation=False,
+            padding="longest" if long else "max_length",
+        )
+        tokens = self.model.generate(**inputs.to(self.model.device), return_timestamps=long, **self.prompt)
+        return [text.strip() for text in self.processor.batch_decode(tokens, skip_special_tokens=True)]
