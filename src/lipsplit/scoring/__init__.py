@@ -1,0 +1,1 @@
+"""Scoring a folder of estimates as the challenge's organisers do, comparing folders, and packing a submission."""
