@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -132,18 +133,19 @@ def test_a_damaged_cache_is_named_and_can_be_done_without(challenge, score, out)
     assert score("cache=null").summaries[0].scored == 16
 
 
-def test_a_job_that_kills_its_process_costs_only_itself():
+def test_a_job_that_kills_its_process_costs_only_itself(capfd):
     pytest.importorskip("loky")
     from lipsplit.scoring.workers import Failure, Workers
 
     def double(number):
         time.sleep(0.01)
-        return os._exit(1) if number == 4 else 2 * number
+        return os.kill(os.getpid(), signal.SIGSEGV) if number == 4 else 2 * number
 
     workers = Workers(2)
     results = dict(workers.run(double, ((n, n) for n in range(12))))
     workers.close()
     assert results == {n: 2 * n for n in range(12)} | {4: Failure("it crashed its process")}
+    assert not capfd.readouterr().err
 
 
 def test_votes_are_judged_against_the_references(challenge, score, table, swap, out):

@@ -53,11 +53,8 @@ def _windows(wave: Floats) -> Iterator[tuple[int, Floats]]:
 class _Networks:
     def __init__(self) -> None:
         self.p808 = _session((MODELS / "model_v8.onnx").read_bytes())
-        p835 = onnx.load_from_string((MODELS / "sig_bak_ovr.onnx").read_bytes())
-        for name in P835_CUTS[1:-1]:
-            p835.graph.value_info.append(onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [None] * 4))
-        parts = (onnx.utils.Extractor(p835).extract_model([first], [last]) for first, last in pairwise(P835_CUTS))
-        self.spectrogram, self.trunk, self.head = (_session(part.SerializeToString()) for part in parts)
+        p835 = onnx.shape_inference.infer_shapes((MODELS / "sig_bak_ovr.onnx").read_bytes())
+        self.spectrogram, self.trunk, self.head = (_session(_part(p835, *ends)) for ends in pairwise(P835_CUTS))
         self.filters = slaney_filters(P808_FFT_SIZE, P808_BANDS)
         self.hann = np.hanning(P808_FFT_SIZE + 1)[:-1].astype(np.float32)
 
@@ -92,6 +89,14 @@ class _Networks:
 
 
 _networks = cache(_Networks)
+
+
+def _part(model: onnx.ModelProto, first: str, last: str) -> bytes:
+    """The layers between two tensors, for any number of frames."""
+    part = onnx.utils.Extractor(model).extract_model([first], [last])
+    for tensor in (*part.graph.input, *part.graph.value_info, *part.graph.output):
+        tensor.type.tensor_type.ClearField("shape")
+    return part.SerializeToString()
 
 
 def _session(model: bytes) -> onnxruntime.InferenceSession:

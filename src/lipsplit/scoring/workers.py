@@ -1,6 +1,5 @@
 """Running jobs on every core, so that one that kills its process costs only itself."""
 
-import faulthandler
 import signal
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
@@ -14,6 +13,7 @@ import loky
 ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
 )
+NO_CRASH_DUMP = {"PYTHONFAULTHANDLER": ""}
 IDLE_SECONDS = 30  # After which a worker leaves, also if its parent was killed.
 
 
@@ -60,7 +60,12 @@ class Workers:
 
     def _submit(self, function: Callable[[Any], Any], argument: Any) -> Future:
         if self._pool is None:
-            self._pool = loky.ProcessPoolExecutor(self.count, timeout=IDLE_SECONDS, env=ONE_THREAD, initializer=_hush)
+            self._pool = loky.ProcessPoolExecutor(
+                self.count,
+                timeout=IDLE_SECONDS,
+                env=ONE_THREAD | NO_CRASH_DUMP,
+                initializer=_leave_interrupts_to_parent,
+            )
         try:
             return self._pool.submit(function, argument)
         except BrokenExecutor as error:
@@ -69,7 +74,5 @@ class Workers:
             return broken
 
 
-def _hush() -> None:
-    """Interrupts and crashes are the parent's to report."""
+def _leave_interrupts_to_parent() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    faulthandler.disable()
