@@ -8,3 +8,5 @@ votes:
     weights: lipsplit:avclip_landmarks
     options:
       max_lag_frames: 10
+  voice:
+    weights: lipsplit:voiceprint

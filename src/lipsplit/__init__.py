@@ -13,7 +13,7 @@ from lipsplit.errors import LipsplitError
 if TYPE_CHECKING:
     from lipsplit.pipeline.loading import load
     from lipsplit.pipeline.pipeline import Pipeline
-    from lipsplit.pipeline.result import Result
+    from lipsplit.results.result import Result
     from lipsplit.types import Clip, FaceTrack
 
 __all__ = ["Clip", "FaceTrack", "LipsplitError", "Pipeline", "Result", "load"]
@@ -23,7 +23,7 @@ _HOMES = {
     "Clip": "types",
     "FaceTrack": "types",
     "Pipeline": "pipeline.pipeline",
-    "Result": "pipeline.result",
+    "Result": "results.result",
     "load": "pipeline.loading",
 }
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Protocol
 
 import numpy as np
@@ -41,8 +42,17 @@ class FrameSource(Protocol):
         """The pictures at 25 fps, from frame `start` to the end."""
 
 
+@dataclass(frozen=True)
+class _LaterFrames:
+    source: FrameSource
+    skipped: int
+
+    def frames(self, start: int = 0) -> Iterator[Image]:
+        return self.source.frames(start + self.skipped)
+
+
 class Sound(Protocol):
-    """16 kHz audio that is read a span at a time, samples first. A NumPy array is one."""
+    """Audio that is read a span at a time, samples first, at 16 kHz unless stated. A NumPy array is one."""
 
     def __len__(self) -> int: ...
 
@@ -90,6 +100,15 @@ class FaceTrack:
     def stop(self) -> int:
         return self.start + len(self.quality)
 
+    @property
+    def boxes(self) -> Floats:
+        """(frames, 4): left, top, right and bottom."""
+        return np.hstack([self.landmarks.min(1), self.landmarks.max(1)])
+
+    def starting_at_zero(self) -> FaceTrack:
+        source = _LaterFrames(self.source, self.start) if self.source and self.start else self.source
+        return FaceTrack(self.landmarks, self.quality, 0, source)
+
     def span(self, start: int, stop: int) -> FaceTrack:
         """The track over exactly these frames, unseen wherever it does not reach."""
         first, last = start - self.start, stop - self.start
@@ -99,17 +118,37 @@ class FaceTrack:
 
 @dataclass(frozen=True, eq=False)
 class Person:
-    """The tracks of one person, in order of time and never overlapping."""
+    """All that is known of one person.
+
+    Attributes:
+        tracks: In order of time and never overlapping. Someone who is only heard has none.
+        portrait: The colours of the head.
+        voice: A sample of their speech at 16 kHz.
+        name: What the user enrolled them as.
+    """
 
     tracks: Sequence[FaceTrack]
+    portrait: Floats | None = None
+    voice: Floats | None = None
+    name: str | None = None
+
+    @property
+    def voice_samples(self) -> int:
+        return 0 if self.voice is None else len(self.voice)
+
+    def overlaps(self, other: Person) -> bool:
+        """Whether the two are ever seen at once."""
+        spans = sorted((track.start, track.stop) for track in (*self.tracks, *other.tracks))
+        return any(later[0] < earlier[1] for earlier, later in pairwise(spans))
 
     def frames_seen(self, start: int = 0, stop: float = math.inf) -> int:
         return int(sum(max(min(track.stop, stop) - max(track.start, start), 0) for track in self.tracks))
 
     def span(self, start: int, stop: int) -> FaceTrack:
         """All that is seen of the person in these frames, as one track."""
-        joined = self.tracks[0].span(start, stop)
-        for track in self.tracks[1:]:
+        source = self.tracks[0].source if self.tracks else None
+        joined = FaceTrack.from_landmarks([], source).span(start, stop)
+        for track in self.tracks:
             if track.start < stop and track.stop > start:
                 part = track.span(start, stop)
                 seen = part.quality > 0
@@ -125,13 +164,17 @@ class Clip:
         mixture: (samples,), mono floats at 16 kHz.
         faces: One track a face.
         start: The video frame at which the mixture begins.
+        voices: For each face, a sample of its voice if one is known; or empty.
     """
 
     mixture: Floats
     faces: Sequence[FaceTrack] = field(default_factory=tuple)
     start: int = 0
+    voices: Sequence[Floats | None] = field(default_factory=tuple)
 
     def __post_init__(self) -> None:
+        if self.voices and len(self.voices) != len(self.faces):
+            raise InputError(f"a clip with {len(self.faces)} faces cannot have {len(self.voices)} voices")
         if self.mixture.ndim != 1 or not len(self.mixture) or self.mixture.dtype.kind != "f":
             raise InputError(
                 f"a mixture needs floats of shape (samples,), not {self.mixture.dtype} {self.mixture.shape}"

@@ -31,6 +31,10 @@ class Evidence:
 
 class Scorer(Protocol):
     @property
+    def needs_voices(self) -> bool:
+        """Whether it compares with `Clip.voices`, and so runs second, once the others have found samples."""
+
+    @property
     def calibration(self) -> tuple[float, float]:
         """(slope, threshold): slope x (value - threshold) is a frame's log-likelihood ratio."""
 

@@ -1,12 +1,14 @@
 """AV-CLIP's vote: how well a stream and a face's lips agree, frame by frame (SFA equation 6)."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 
 from lipsplit.associate.evidence import Evidence
+from lipsplit.data.face_inputs import crop_of, face_inputs
 from lipsplit.models.avclip import AVClip
 from lipsplit.timeline import spans_of
 from lipsplit.types import SAMPLES_PER_FRAME, Clip, FaceTrack, Floats
@@ -18,6 +20,7 @@ FROZEN_FRAMES = 4  # Fewer repeats are a low frame rate.
 class LipScorer:
     model: AVClip
     max_lag_frames: int = 0
+    needs_voices: ClassVar[bool] = False
 
     @property
     def calibration(self) -> tuple[float, float]:
@@ -30,9 +33,9 @@ class LipScorer:
         waves = F.pad(torch.tensor(streams, device=device), (0, frames * SAMPLES_PER_FRAME - streams.shape[1]))
         audio = self.model.embed_audio(waves, torch.ones(len(waves), frames, dtype=torch.bool, device=device))
         faces = [face.span(clip.start - reach, clip.start + frames + reach) for face in clip.faces]
-        quality = torch.tensor(np.stack([_usable(face) for face in faces]), device=device)
-        landmarks = torch.tensor(np.stack([face.landmarks for face in faces]), device=device)
-        video = self.model.embed_video(landmarks, quality > 0)
+        inputs, shown = zip(*(face_inputs(face, crop_of(self.model.video)) for face in faces), strict=True)
+        quality = torch.tensor(np.stack([_usable(face) for face in faces]) * np.stack(shown), device=device)
+        video = self.model.embed_video(torch.tensor(np.stack(inputs), device=device), quality > 0)
         values = torch.einsum("stw,flwt->sflt", audio, video.unfold(1, frames, 1))
         return Evidence(values.cpu().numpy(), quality.unfold(1, frames, 1).cpu().numpy())
 

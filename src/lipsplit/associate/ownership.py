@@ -1,7 +1,7 @@
 """The outcome of association: whose each stream is, frame by frame."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,21 +24,34 @@ class Verdict:
 
 @dataclass(frozen=True)
 class Ownership:
-    """`owners` holds a person's index or `NOBODY`. It, `margins` and `activity` are (2, frames)."""
+    """`owners` holds a person's index or `NOBODY`. It, `margins` and `activity` are (2, frames).
+
+    `crowded` marks the frames in which more than two people seem to talk.
+    """
 
     owners: NDArray[np.int64]
     margins: NDArray[np.float64]
     activity: Floats
-    verdicts: Sequence[Verdict]
+    verdicts: Sequence[Verdict] = ()
+    crowded: NDArray[np.bool_] | None = None
 
     def turns(self, owner: int) -> list[Span]:
         talking = ((self.owners == owner) & (self.activity >= TALKING)).any(0)
         return spans_of(talking, PAUSE_IN_A_TURN_FRAMES, min(SHORTEST_TURN_FRAMES, (len(talking) + 1) // 2))
 
-    def margin(self, owner: int, span: Span) -> float:
-        """The median margin of the owner's speech in these frames, on its more active stream."""
-        frames = slice(*span)
-        activity = self.activity[:, frames] * (self.owners[:, frames] == owner)
-        margins = np.take_along_axis(self.margins[:, frames], activity.argmax(0)[None], 0)[0]
-        talking = activity.max(0) >= min(TALKING, activity.max())
-        return float(np.median(margins[talking]))
+    def margins_of(self, owner: int) -> NDArray[np.float64]:
+        """(frames,): the margin of the owner's more active stream, and NaN where the owner is not talking."""
+        activity = self.activity * (self.owners == owner)
+        margins = np.take_along_axis(self.margins, activity.argmax(0)[None], 0)[0]
+        return np.where(activity.max(0) >= TALKING, margins, np.nan)
+
+    def among(self, people: Sequence[int]) -> "Ownership":
+        """With only these people, numbered afresh. What the others had is nobody's."""
+        numbers = np.full(len(self.verdicts) + 1, NOBODY)
+        numbers[list(people)] = range(len(people))
+        return replace(self, owners=numbers[self.owners], verdicts=[self.verdicts[index] for index in people])
+
+
+def unassigned(activity: Floats) -> Ownership:
+    """Each stream as an owner of its own."""
+    return Ownership(np.indices(activity.shape)[0], np.zeros(activity.shape), activity)

@@ -42,5 +42,5 @@ class Rules:
             costs[seam.frame] = min(self.swap_at_seam * seam.agreement, self.swap_in_window)
         return costs
 
-    def confidence(self, margin: float) -> float:
-        return float(1 / (1 + np.exp(-margin / self.doubt)))
+    def confidence(self, margins: Scores) -> Scores:
+        return 1 / (1 + np.exp(-margins / self.doubt))

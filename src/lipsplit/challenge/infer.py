@@ -15,11 +15,11 @@ from lipsplit.files import atomic_path, check_writable, write_json
 from lipsplit.media.audio import read_sound
 from lipsplit.media.video import VideoFrames
 from lipsplit.media.wav import write_wav
-from lipsplit.pipeline.folder import RESULT_FILE, own_files, read_description, sha256
 from lipsplit.pipeline.loading import load
 from lipsplit.pipeline.pipeline import Pipeline
-from lipsplit.pipeline.result import Result
 from lipsplit.progress import Progress
+from lipsplit.results.folder import RESULT_FILE, is_complete, read_description, sha256
+from lipsplit.results.result import Result
 from lipsplit.types import Clip, FaceTrack
 
 log = logging.getLogger(__name__)
@@ -95,7 +95,7 @@ def _is_done(clip: ChallengeClip, out: Path, pipeline: Pipeline) -> bool:
         return False
     if earlier.get("recipe") != pipeline.fingerprint:
         raise ConfigError(f"{out}: was written with other models or settings; choose another out=, or delete it")
-    return earlier.get("inputs") == _provenance(clip, pipeline)["inputs"] and len(own_files(folder)) > len(SPEAKERS)
+    return earlier.get("inputs") == _provenance(clip, pipeline)["inputs"] and is_complete(folder)
 
 
 def _write(result: Result, folder: Path, provenance: dict[str, Any]) -> None:

@@ -7,6 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from lipsplit.cli.jobs import JOBS, run_job
+from lipsplit.cli.options import add_separate_options
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -39,17 +40,7 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     separate = commands.add_parser("separate", help="write each visible person's voice to a file of its own")
-    separate.add_argument("inputs", nargs="+", type=Path, metavar="INPUT", help="videos, audio files or folders")
-    separate.add_argument(
-        "--out",
-        type=Path,
-        metavar="DIR",
-        help="where to write; several inputs get a subfolder each (default: separated/NAME)",
-    )
-    separate.add_argument("--pipeline", default="default", metavar="NAME", help="a pipeline's name or YAML file")
-    separate.add_argument("--separator", metavar="WEIGHTS", help="a run folder, a weights folder or a hub id")
-    separate.add_argument("--matcher", metavar="WEIGHTS", help="the same, for the model that matches voices to lips")
-    separate.add_argument("--device", default="auto", help="cpu, cuda, cuda:1, mps (default: CUDA if there is one)")
+    add_separate_options(separate)
 
     demo = commands.add_parser("demo", help="make a synthetic two-person video and separate it")
     demo.add_argument("--out", type=Path, default=Path("lipsplit_demo"), metavar="DIR", help="default: %(default)s")

@@ -66,7 +66,7 @@ def _voice(pitch: np.ndarray, formants: list[np.ndarray], loudness: np.ndarray) 
     """A sum of harmonics, each as strong as the resonances around it make it."""
     hz = np.arange(1, int(5000 / pitch.min()))[:, None] * pitch
     strength = (hz < 5000) / (1 + hz / 300)
-    for formant in [*formants, 3500, 4500]:
+    for formant in [*formants, np.array(3500), np.array(4500)]:
         strength = strength / np.abs(1 - (hz / formant) ** 2 + 1j * hz * (60 + 0.05 * formant) / (formant + 1) ** 2)
     strength *= loudness / np.linalg.norm(strength, axis=0)
     steps, moments = np.arange(len(pitch)), np.arange(len(pitch) * STEP) / STEP

@@ -11,7 +11,7 @@ from lipsplit.demo.speech import STEP, Talk, talk
 from lipsplit.errors import InputError
 from lipsplit.files import atomic_path
 from lipsplit.media.container import open_container
-from lipsplit.media.encode import write_video
+from lipsplit.media.encode import encode_video
 from lipsplit.types import SAMPLES_PER_FRAME, Image
 
 SECONDS = 7.0
@@ -54,7 +54,7 @@ def draw_frames(actors: Sequence[Actor]) -> Iterator[Image]:
 def write_demo_video(path: Path) -> None:
     actors = demo_actors()
     with atomic_path(path) as scratch:
-        write_video(scratch, draw_frames(actors), np.sum([actor.talk.wave for actor in actors], axis=0), TITLE)
+        encode_video(scratch, draw_frames(actors), np.sum([actor.talk.wave for actor in actors], axis=0), title=TITLE)
 
 
 def is_demo_video(path: Path) -> bool:

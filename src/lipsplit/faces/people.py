@@ -8,11 +8,12 @@ from lipsplit.faces.appearance import likeness_distances
 from lipsplit.faces.tracker import Sighting
 from lipsplit.types import FRAME_RATE, FaceTrack, Person
 
-SAME_LOOK = 14.0  # CIELAB units, between portraits.
-SAME_LOOK_IN_SAME_PLACE = 20.0
+# In CIELAB units. Strict, since a wrong join puts two voices in one file; the voices can join more later.
+SAME_LOOK, SAME_LOOK_IN_SAME_PLACE, GLIMPSE_IN_SAME_PLACE = 9.0, 13.0, 22.0
+GLIMPSE_FRAMES = 12  # A shorter sighting is often blurred or half turned away.
 LOST_FOR_FRAMES = FRAME_RATE
 MIN_CONFIRMED = 0.3  # The mesh will follow a hand or a pattern; the detector does not keep agreeing.
-MIN_SEEN_FRAMES = 8
+MIN_SEEN_FRAMES, PASSER_BY_FRAMES = 8, 2 * FRAME_RATE
 
 
 def join_people(sightings: Sequence[Sighting], frames: int) -> list[Person]:
@@ -26,7 +27,16 @@ def join_people(sightings: Sequence[Sighting], frames: int) -> list[Person]:
         lengths = [len(sighting.track.quality) for sighting in members]
         confirmed = np.average([sighting.confirmed for sighting in members], weights=lengths)
         if sum(lengths) >= min(MIN_SEEN_FRAMES, frames / 2) and confirmed >= MIN_CONFIRMED:
-            people.append(Person([sighting.track for sighting in members]))
+            portrait = np.average([sighting.portrait for sighting in members], axis=0, weights=lengths)
+            people.append(Person([sighting.track for sighting in members], portrait.astype(np.float32)))
+    return left_to_right(people)
+
+
+def is_passer_by(person: Person, frames: int) -> bool:
+    return 0 < person.frames_seen() < min(PASSER_BY_FRAMES, frames / 4)
+
+
+def left_to_right(people: Sequence[Person]) -> list[Person]:
     return sorted(people, key=lambda person: float(person.tracks[0].landmarks[0, :, 0].mean()))
 
 
@@ -42,7 +52,10 @@ def _cluster(sightings: Sequence[Sighting]) -> list[list[int]]:
         gaps = np.maximum(starts[placed] - stops[index], starts[index] - stops[placed])
         for near in np.flatnonzero((gaps >= 0) & (gaps <= LOST_FOR_FRAMES)):
             if _continues(*sorted([tracks[index], tracks[placed[near]]], key=lambda track: track.start)):
-                distance[near] *= SAME_LOOK / SAME_LOOK_IN_SAME_PLACE
+                if stops[index] - starts[index] < GLIMPSE_FRAMES:
+                    distance[near] *= SAME_LOOK / GLIMPSE_IN_SAME_PLACE
+                elif gaps[near] or not sightings[min(index, placed[near], key=starts.item)].ends_at_cut:
+                    distance[near] *= SAME_LOOK / SAME_LOOK_IN_SAME_PLACE
         distance[np.isin(person_of[placed], person_of[placed[gaps < 0]])] = np.inf
         known = len(placed) and distance.min() < 1
         person_of[index] = person_of[placed[distance.argmin()]] if known else person_of.max() + 1

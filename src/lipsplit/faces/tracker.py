@@ -14,7 +14,8 @@ from lipsplit.types import FaceTrack, Floats, FrameSource, Image
 
 SEARCH_EVERY_FRAMES = 5
 SEARCH_TILES_EVERY_FRAMES = 25
-CUT_DISTANCE = 14.0  # Between portraits of neighbouring frames; moving and talking stay well under it.
+# A cut changes a face's portrait by this much at least, and by several times what it has been changing by.
+CUT_DISTANCE, CUT_OVER_USUAL = 7.0, 2.5
 MAX_FACES_AT_ONCE = 16
 
 
@@ -25,6 +26,7 @@ class Sighting:
     track: FaceTrack
     portrait: Floats
     confirmed: float
+    ends_at_cut: bool = False
 
 
 class _FollowedFace:
@@ -34,6 +36,7 @@ class _FollowedFace:
         self.quality: list[float] = []
         self.look_sum = np.zeros_like(look)
         self.searches = self.confirmations = 1
+        self.usual_change, self.cut = CUT_DISTANCE / 2, False
 
     def record(self) -> None:
         self.landmarks.append(self.fit.landmarks)
@@ -42,7 +45,9 @@ class _FollowedFace:
 
     def finish(self, source: FrameSource) -> Sighting:
         track = FaceTrack(np.stack(self.landmarks), np.array(self.quality, np.float32), self.start, source)
-        return Sighting(track, self.look_sum / len(self.quality), self.confirmations / self.searches)
+        return Sighting(
+            track, self.look_sum / np.float32(len(self.quality)), self.confirmations / self.searches, self.cut
+        )
 
 
 class FaceTracker:
@@ -90,8 +95,12 @@ class FaceTracker:
             return False
         # After a cut the mesh takes whoever is in the same place for the same person.
         look = portrait(image, fit.region)
-        if portrait_distance(look, face.look) > CUT_DISTANCE:
+        change, limit = portrait_distance(look, face.look), max(CUT_DISTANCE, CUT_OVER_USUAL * face.usual_change)
+        # It may be only the mesh that jumped, and then the old region still looks the same.
+        if change > limit and portrait_distance(portrait(image, face.fit.region), face.look) > limit:
+            face.cut = True
             return False
+        face.usual_change += 0.3 * (change - face.usual_change)
         face.fit, face.look = fit, look
         return True
 

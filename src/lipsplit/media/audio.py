@@ -1,6 +1,7 @@
-"""Decoding a file's sound to 16 kHz mono, on the file's own timeline."""
+"""Decoding a file's sound, on the file's own timeline."""
 
 import logging
+import math
 from collections.abc import Iterable, Iterator
 from itertools import chain, groupby
 
@@ -19,66 +20,63 @@ from lipsplit.media.container import (
     start_seconds,
     video_stream,
 )
+from lipsplit.media.downmix import MonoSound
+from lipsplit.media.selection import WHOLE, Selection
 from lipsplit.media.spool import Spool
-from lipsplit.types import SAMPLE_RATE, Floats, padded_span
+from lipsplit.types import SAMPLE_RATE, Floats
 
-BLOCK_SAMPLES = 10 * SAMPLE_RATE
-JITTER_SAMPLES = SAMPLE_RATE * 30 // 1000  # Timestamps are rounded; under a video frame, they are not a gap.
+JITTER_SECONDS = 0.03  # Timestamps are rounded; under a video frame, they are not a gap.
 CODEC_PADDING_SECONDS = 0.15
-DEAD_CHANNEL_POWER = 1e-3
+RUN_UP_SECONDS = 1.0  # Decoders and resamplers need some sound to either side of an excerpt.
 # Other containers estimate their duration from the bit rate, so falling short of it proves nothing.
 FORMATS_THAT_KNOW_THEIR_LENGTH = {"mov", "matroska", "flac"}
 
 log = logging.getLogger(__name__)
 
 
-class MonoSound:
-    """Spooled channels, mixed down as they are read, and `samples` long whatever was decoded."""
-
-    def __init__(self, channels: Spool, samples: int) -> None:
-        self._channels, self._samples = channels, samples
-        self._weights = _downmix_weights(channels)
-
-    def __len__(self) -> int:
-        return self._samples
-
-    def __getitem__(self, span: slice) -> Floats:
-        start, stop, _ = span.indices(self._samples)
-        return padded_span(self._channels[start:stop] @ self._weights, 0, max(stop - start, 0))
-
-
-def check_sound(container: InputContainer, name: str) -> av.AudioStream:
+def check_sound(container: InputContainer, name: str, selection: Selection) -> av.AudioStream:
+    """The selected stream, unless the headers show that it cannot be used."""
     if (stream := audio_stream(container)) is None:
         raise InputError(f"{name}: has no audio stream, so there is nothing to separate")
+    if selection.audio_stream is not None:
+        if selection.audio_stream > (count := len(container.streams.audio)):
+            raise InputError(f"{name}: has no audio stream {selection.audio_stream}, only {count}")
+        stream = container.streams.audio[selection.audio_stream - 1]
     if stream.codec_context is None or not stream.channels:
         raise InputError(f"{name}: its audio is damaged, or in a codec that cannot be decoded")
-    check_length((container.duration or 0) / av.time_base, name)
+    if (selection.channel or 1) > stream.channels:
+        raise InputError(f"{name}: has no channel {selection.channel}, only {stream.channels}")
+    check_length(min((container.duration or 0) / av.time_base, selection.stop) - selection.start, name)
     return stream
 
 
-def read_sound(source: Source) -> MonoSound:
-    """The sound from the start of the file's earliest stream to the end of its last, silent where it has none."""
+def read_sound(source: Source, selection: Selection = WHOLE) -> MonoSound:
+    """At 16 kHz, from the start of the file's earliest stream to the end of its last, silent where it has none."""
+    return MonoSound(read_channels(source, selection, SAMPLE_RATE)[0])
+
+
+def read_channels(source: Source, selection: Selection, rate: int | None = None) -> tuple[Spool, int]:
+    """The same with every selected channel, at `rate` or else the file's own, which is returned too."""
     name = source_name(source)
     with open_container(source) as container:
-        stream = check_sound(container, name)
-        origin = origin_seconds(container)
+        stream = check_sound(container, name, selection)
+        rate, origin = rate or stream.rate, origin_seconds(container)
+        zero, last = origin + selection.start, origin + selection.stop
         decoder = _Decoder(container, stream)
-        channels = Spool(stream.channels)
-        for start, block in _resampled(decoder.frames(), stream.layout, origin):
-            _place(channels, block, len(channels) if start is None else start, name)
+        picked = slice(None) if selection.channel is None else slice(selection.channel - 1, selection.channel)
+        channels = Spool(len(range(stream.channels)[picked]))
+        for seconds, block in _resampled(decoder.frames(zero, last), stream.layout, rate):
+            start = len(channels) if seconds is None else round((seconds - zero) * rate)
+            _place(channels, block[:, picked], start, rate, name)
         if not len(channels):
-            raise InputError(f"{name}: has no sound that can be decoded")
-        sound_end = origin + len(channels) / SAMPLE_RATE
-        _check_complete(container, max([sound_end, *decoder.ends.values()]), name)
+            where = f" from {selection.start:g} s on" if selection.start else ""
+            raise InputError(f"{name}: has no sound that can be decoded{where}")
         if decoder.damaged:
             log.warning("%s: %d damaged audio packets were skipped", name, decoder.damaged)
-        if stream.duration and stream.time_base and container.format.name.startswith("mov"):
-            declared_end = start_seconds(stream) + float(stream.duration * stream.time_base)
-            sound_end = declared_end if 0 < sound_end - declared_end < CODEC_PADDING_SECONDS else sound_end
-        picture = video_stream(container)
-        seconds = max(sound_end, decoder.ends.get(picture.index, origin) if picture else origin) - origin
-    check_length(seconds, name)
-    return MonoSound(channels, round(seconds * SAMPLE_RATE))
+        end = min(decoder.end(zero + len(channels) / rate, name), last)
+    check_length(end - zero, name)
+    channels.resize(max(round((end - zero) * rate), 1))
+    return channels, rate
 
 
 class _Decoder:
@@ -87,75 +85,62 @@ class _Decoder:
     def __init__(self, container: InputContainer, stream: av.AudioStream) -> None:
         self.container, self.stream = container, stream
         self.ends: dict[int, float] = {}
-        self.damaged = 0
+        self.damaged, self.stopped_early = 0, False
 
-    def frames(self) -> Iterator[av.AudioFrame]:
+    def frames(self, first: float, last: float) -> Iterator[av.AudioFrame]:
         for packet in self.container.demux():
-            index = packet.stream.index
+            index, end = packet.stream.index, math.nan
             stamp = packet.dts if packet.pts is None else packet.pts
             if stamp is not None and packet.time_base and not packet.is_discard:
                 end = float((stamp + (packet.duration or 0)) * packet.time_base)
                 self.ends[index] = max(end, self.ends.get(index, end))
-            if index == self.stream.index:
-                try:
-                    yield from self.stream.decode(packet)
-                except av.FFmpegError:
-                    self.damaged += 1
+            if index != self.stream.index or end < first - RUN_UP_SECONDS:
+                continue
+            try:
+                yield from self.stream.decode(packet)
+            except av.FFmpegError:
+                self.damaged += 1
+            if end > last + RUN_UP_SECONDS:
+                self.stopped_early = True
+                return
+
+    def end(self, sound_end: float, name: str) -> float:
+        """Where the later of sound and picture ends. Fails if that is well short of what the file declares."""
+        kind, declared = self.container.format.name.split(",")[0], (self.container.duration or 0) / av.time_base
+        reached = max([sound_end, *self.ends.values()])
+        if kind in FORMATS_THAT_KNOW_THEIR_LENGTH and reached < declared - 1 and not self.stopped_early:
+            raise InputError(
+                f"{name}: is cut short (it ends at {reached:.1f} s of {declared:.1f} s); copy or download it again"
+            )
+        if kind == "mov" and self.stream.duration and self.stream.time_base:
+            without_padding = start_seconds(self.stream) + float(self.stream.duration * self.stream.time_base)
+            sound_end = without_padding if 0 < sound_end - without_padding < CODEC_PADDING_SECONDS else sound_end
+        picture = video_stream(self.container)
+        return max(sound_end, self.ends.get(picture.index, sound_end) if picture else sound_end)
 
 
 def _resampled(
-    frames: Iterable[av.AudioFrame], layout: av.AudioLayout, origin: float
-) -> Iterator[tuple[int | None, Floats]]:
-    """Yields (samples, channels) blocks, each with the sample at which it starts if the file says."""
+    frames: Iterable[av.AudioFrame], layout: av.AudioLayout, rate: int
+) -> Iterator[tuple[float | None, Floats]]:
+    """Yields (samples, channels) blocks, each with the time at which it starts if the file says."""
     # Broadcasts change format midway, and a resampler takes only one.
     for _, run in groupby(frames, lambda frame: (frame.format.name, frame.layout.name, frame.sample_rate)):
-        resampler = av.AudioResampler("flt", layout, SAMPLE_RATE)
+        resampler = av.AudioResampler("flt", layout, rate)
         for frame in chain(run, [None]):
             for block in resampler.resample(frame):
-                start = None if block.pts is None else round((block.time - origin) * SAMPLE_RATE)
-                yield start, block.to_ndarray().reshape(block.samples, -1).astype(np.float32, copy=False)
+                yield block.time, block.to_ndarray().reshape(block.samples, -1).astype(np.float32, copy=False)
 
 
-def _place(channels: Spool, block: Floats, start: int, name: str) -> None:
+def _place(channels: Spool, block: Floats, start: int, rate: int, name: str) -> None:
     """Appends a block where its timestamp puts it: gaps become silence and repeats are dropped."""
-    check_length(start / SAMPLE_RATE, name)
+    check_length(start / rate - RUN_UP_SECONDS, name)
     if not np.isfinite(block).all():
-        raise InputError(f"{name}: has samples that are not finite, near {start / SAMPLE_RATE:.1f} s")
-    gap = start - len(channels)
-    if gap < -SAMPLE_RATE and len(channels):
-        at = len(channels) / SAMPLE_RATE
+        raise InputError(f"{name}: has samples that are not finite, near {start / rate:.1f} s")
+    gap = (start - len(channels)) / rate
+    if gap < -1 and len(channels):
+        at = len(channels) / rate
         raise InputError(f"{name}: its timestamps jump backwards at {at:.1f} s; convert the file and try again")
-    if abs(gap) > JITTER_SAMPLES or not len(channels):
-        while (missing := start - len(channels)) > 0:
-            channels.append(np.zeros((min(missing, BLOCK_SAMPLES), channels.channels), np.float32))
+    if abs(gap) > JITTER_SECONDS or not len(channels):
+        channels.resize(max(start, len(channels)))
         block = block[len(channels) - start :]
     channels.append(block)
-
-
-def _check_complete(container: InputContainer, end: float, name: str) -> None:
-    declared = (container.duration or 0) / av.time_base
-    if container.format.name.split(",")[0] in FORMATS_THAT_KNOW_THEIR_LENGTH and end < declared - 1:
-        raise InputError(
-            f"{name}: is cut short (it ends at {end:.1f} s of {declared:.1f} s); copy or download it again"
-        )
-
-
-def _downmix_weights(channels: Spool) -> Floats:
-    """The sum of the live channels, with any that is wired upside down turned over so that it does not cancel.
-
-    A voice in two channels was put there either at its full level or 3 dB under it, and no file says which. So the
-    sum's level is set halfway between that of the loudest channel and that of all together: the -4.5 dB pan law.
-    """
-    if channels.channels == 1:
-        return np.ones(1, np.float32)
-    products = np.zeros((channels.channels, channels.channels))
-    for start in range(0, len(channels), BLOCK_SAMPLES):
-        block = channels[start : start + BLOCK_SAMPLES].astype(np.float64)
-        products += block.T @ block
-    power = products.diagonal()
-    live = power >= DEAD_CHANNEL_POWER * power.max()
-    first = live.argmax()
-    inverted = products[first] < -0.5 * np.sqrt(power[first] * power)
-    signs = np.where(inverted, -1, 1) * live
-    wanted, summed = np.sqrt(power.max() * power.sum()), signs @ products @ signs
-    return (signs * (np.sqrt(wanted / summed) if summed > wanted else 1)).astype(np.float32)

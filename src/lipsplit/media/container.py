@@ -67,7 +67,9 @@ def origin_seconds(container: InputContainer) -> float:
 
 def check_length(seconds: float, name: str) -> None:
     if seconds > MAX_SECONDS:
-        raise InputError(f"{name}: is longer than the limit of {MAX_SECONDS // 3600} hours; cut it into parts")
+        raise InputError(
+            f"{name}: is longer than the limit of {MAX_SECONDS // 3600} hours; take it in parts, with --start and --end"
+        )
 
 
 @contextmanager

@@ -30,6 +30,12 @@ class Spool:
             self._file.flush()
         self._samples += len(block)
 
+    def resize(self, samples: int) -> None:
+        """Cuts the end off, or adds silence."""
+        with writing_to(Path(tempfile.gettempdir())):
+            self._file.truncate(samples * self.channels * np.dtype(np.float32).itemsize)
+        self._samples = samples
+
     def __getitem__(self, span: slice) -> Floats:
         start, stop, _ = span.indices(self._samples)
         block = np.empty((max(stop - start, 0), self.channels), np.float32)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 import av
+import cv2
 import numpy as np
 from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
@@ -18,14 +19,16 @@ from lipsplit.media.container import (
     source_name,
     video_stream,
 )
-from lipsplit.types import FRAME_RATE, Image
+from lipsplit.types import FRAME_RATE, FrameSource, Image
+
+FORMATS_WITH_AN_INDEX = {"mov", "matroska"}
 
 
 class VideoFrames:
     """A `FrameSource` over a file. A picture that lasts several frames is yielded as the same array each time."""
 
-    def __init__(self, source: Source) -> None:
-        self.source = source
+    def __init__(self, source: Source, start_seconds: float = 0.0, max_side: int = MAX_SIDE) -> None:
+        self.source, self.start_seconds, self.max_side = source, start_seconds, max_side
 
     def frames(self, start: int = 0) -> Iterator[Image]:
         name = source_name(self.source)
@@ -33,23 +36,32 @@ class VideoFrames:
             if (stream := video_stream(container)) is None:
                 raise InputError(f"{name}: has no video stream")
             check_picture(stream, name)
-            origin = origin_seconds(container)
-            if start and stream.time_base:
+            origin = origin_seconds(container) + self.start_seconds
+            skips = bool(start or self.start_seconds)
+            # Where seeking may land after the key frame that is needed, decoding starts at the beginning.
+            if skips and stream.time_base and container.format.name.split(",")[0] in FORMATS_WITH_AN_INDEX:
                 container.seek(int((origin + (start - 1) / FRAME_RATE) / stream.time_base), stream=stream)
             index, reformatter, decoded = start, VideoReformatter(), False
             for frame, shown_from, shown_until in _with_spans(_decoded(container, stream), stream):
-                check_length(shown_until - origin, name)
                 image, blank, decoded = None, None, True
                 while (seconds := origin + index / FRAME_RATE) < shown_until:
-                    image = _upright(frame, stream, reformatter) if image is None else image
+                    check_length(index / FRAME_RATE, name)
+                    image = _upright(frame, stream, reformatter, self.max_side) if image is None else image
                     if seconds < shown_from:
                         blank = np.zeros_like(image) if blank is None else blank
                         yield blank
                     else:
                         yield image
                     index += 1
-            if not decoded and not start:
+            if not decoded and not skips:
                 raise InputError(f"{name}: has no picture that can be decoded")
+
+
+def held_frames(picture: FrameSource, count: int) -> Iterator[Image]:
+    """Exactly `count` frames. If the picture ends sooner, its last frame stays."""
+    frames, image = picture.frames(), np.zeros((2, 2, 3), np.uint8)
+    for _ in range(count):
+        yield (image := next(frames, image))
 
 
 def check_picture(stream: av.VideoStream, name: str) -> None:
@@ -91,6 +103,12 @@ def _square_pixel_width(width: int, stream: av.VideoStream) -> int:
     return round(width * (stream.sample_aspect_ratio or 1))
 
 
-def _upright(frame: av.VideoFrame, stream: av.VideoStream, reformatter: VideoReformatter) -> Image:
-    image = reformatter.reformat(frame, _square_pixel_width(frame.width, stream), frame.height, "rgb24").to_ndarray()
+def _upright(frame: av.VideoFrame, stream: av.VideoStream, reformatter: VideoReformatter, max_side: int) -> Image:
+    width = _square_pixel_width(frame.width, stream)
+    scale = min(max_side / max(width, frame.height), 1)
+    size = max(round(width * scale), 1), max(round(frame.height * scale), 1)
+    image = reformatter.reformat(frame, *size, "rgb24").to_ndarray()
+    if frame.interlaced_frame and scale == 1:
+        # The two fields are from different moments, and together would comb whatever moves.
+        image = cv2.resize(image[::2], size)
     return np.ascontiguousarray(np.rot90(image, round(frame.rotation / 90)), np.uint8)

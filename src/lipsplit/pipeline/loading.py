@@ -10,7 +10,8 @@ from torch import nn
 from lipsplit.associate.evidence import Vote
 from lipsplit.associate.lips import LipScorer
 from lipsplit.associate.rules import Rules
-from lipsplit.errors import ConfigError
+from lipsplit.associate.voice import VoiceScorer
+from lipsplit.errors import ConfigError, ModelError
 from lipsplit.models.registry import load_model
 from lipsplit.pipeline.pipeline import Pipeline
 from lipsplit.pipeline.settings import choose_device, read_settings
@@ -18,7 +19,7 @@ from lipsplit.separate.streams import WindowedSeparator
 from lipsplit.separate.windows import Windowing
 
 # For each vote, the role of its model and what scores with it.
-SCORERS: dict[str, tuple[str, Any]] = {"lips": ("matcher", LipScorer)}
+SCORERS: dict[str, tuple[str, Any]] = {"lips": ("matcher", LipScorer), "voice": ("voiceprint", VoiceScorer)}
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +42,12 @@ def load(
     models: dict[str, Any] = {"pipeline": settings.name}
 
     def network(source: str, role: str) -> nn.Module:
-        model, checkpoint = load_model(source, role)
+        try:
+            model, checkpoint = load_model(source, role)
+        except ModelError as error:
+            if settings.how_to_train is None or source in map(str, (separator, matcher)):
+                raise
+            raise ModelError(f"{error}. {settings.how_to_train}") from error
         architecture = checkpoint.model["architecture"]
         models[role] = {"source": source, "architecture": architecture, "sha256": checkpoint.sha256}
         return model.to(chosen)

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
@@ -11,20 +10,25 @@ from typing import Any
 import numpy as np
 
 from lipsplit.associate.evidence import Vote
-from lipsplit.associate.people import assign_people
+from lipsplit.associate.identity import joined_by_voice, with_names, with_voices
+from lipsplit.associate.ownership import Ownership, unassigned
+from lipsplit.associate.people import Association
 from lipsplit.associate.rules import Rules
 from lipsplit.associate.talkers import assign_talkers
-from lipsplit.faces.people import join_people
+from lipsplit.associate.voice import VoiceScorer
+from lipsplit.errors import ConfigError
+from lipsplit.faces.people import is_passer_by, join_people
 from lipsplit.faces.tracker import FaceTracker
 from lipsplit.media.container import Source
 from lipsplit.media.recording import Recording, open_recording
-from lipsplit.pipeline.result import Result, assigned_result, unassigned_result
+from lipsplit.media.selection import Selection
+from lipsplit.pipeline.enrolment import read_enrolment
 from lipsplit.pipeline.settings import PipelineSettings
 from lipsplit.progress import Progress, no_progress
+from lipsplit.results.outcome import Outcome
+from lipsplit.results.result import Result
 from lipsplit.separate.streams import WindowedSeparator
-from lipsplit.types import Clip, Person, frame_count
-
-log = logging.getLogger(__name__)
+from lipsplit.types import Clip, Floats, Person, frame_count
 
 
 @dataclass(frozen=True)
@@ -40,37 +44,66 @@ class Pipeline:
     @cached_property
     def fingerprint(self) -> str:
         """Equal for pipelines with the same weights and settings, wherever those are kept."""
-        settings = asdict(self.settings) | {"separator": None, "rules": asdict(self.rules)}
-        for vote in settings["votes"].values():
-            del vote["weights"]
+        votes = {name: asdict(replace(vote, weights="")) for name, vote in self.settings.votes.items()}
         digests = [model["sha256"] for model in self.models.values() if isinstance(model, Mapping)]
-        return hashlib.sha256(json.dumps([settings, digests], sort_keys=True).encode()).hexdigest()[:16]
+        facts = [asdict(self.separator.windowing), votes, asdict(self.rules), digests]
+        return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:16]
 
     @cached_property
     def tracker(self) -> FaceTracker:
         return FaceTracker()
 
-    def separate(self, source: Source | Clip, *, progress: Progress = no_progress) -> Result:
-        """One voice for each person in a video, given as a path or a binary file, or for each face of a `Clip`."""
-        if isinstance(source, Clip):
+    def separate(
+        self,
+        source: Source | Clip,
+        *,
+        start: float = 0.0,
+        end: float | None = None,
+        audio_stream: int | None = None,
+        channel: int | None = None,
+        enrol: Mapping[str, Source] | None = None,
+        progress: Progress = no_progress,
+    ) -> Result:
+        """One voice for each person in a video, or for each face of a `Clip`.
+
+        Args:
+            source: A path, a binary file that can seek, or a `Clip`.
+            start, end: The excerpt to separate, in seconds. The result's times count from `start`.
+            audio_stream, channel: Which to listen to, counting from 1. The default is what a player would play.
+            enrol: For each name, a recording of that person talking alone.
+            progress: Called with the stage, how much of it is done, and how much there is.
+        """
+        selection = Selection(start, end, audio_stream, channel)
+        if enrol and self._voice_scorer is None:
+            raise ConfigError(f"the pipeline {self.settings.name} has no vote 'voice', so it takes no enrolments")
+        enrolments = {name: read_enrolment(sample) for name, sample in (enrol or {}).items()}
+        if not isinstance(source, Clip):
+            recording = open_recording(source, selection)
+            people = self._find_people(recording, progress)
+        elif selection == Selection():
             recording, people = _in_memory(source)
         else:
-            recording = open_recording(source)
-            people = self._find_people(recording, progress)
+            raise ConfigError("a Clip is separated whole: it takes no start, end, audio stream or channel")
         (streams,) = self.separator.separate([recording.sound], progress)
-        if not people:
-            return unassigned_result(recording, streams, self.models)
-        ownership = assign_people(recording.sound, streams, people, self.votes, self.rules, progress)
-        return assigned_result(recording, streams, people, ownership, self.rules, self.models)
+        progress("Matching voices to faces", 0, 0)
+        association = Association(recording.sound, streams, self.rules)
+        people, ownership = self._associate(association, people, enrolments, tracked=not isinstance(source, Clip))
+        return Result(Outcome(recording, streams.sound, people, ownership, self.rules), self.models)
 
     def separate_talkers(self, clips: Sequence[Clip]) -> list[Result]:
         """For clips in which every face talks, as in the challenge. They share batches, and nothing else."""
         results = []
         for clip, streams in zip(clips, self.separator.separate([c.mixture for c in clips], pad=True), strict=True):
             recording, people = _in_memory(clip)
-            ownership = assign_talkers(clip, streams, self.votes, self.rules)
-            results.append(assigned_result(recording, streams, people, ownership, self.rules, self.models, True))
+            votes = [vote for vote in self.votes if clip.voices or not vote.scorer.needs_voices]
+            ownership = assign_talkers(clip, streams, votes, self.rules)
+            outcome = Outcome(recording, streams.sound, people, ownership, self.rules, everyone_talks=True)
+            results.append(Result(outcome, self.models))
         return results
+
+    @cached_property
+    def _voice_scorer(self) -> VoiceScorer | None:
+        return next((vote.scorer for vote in self.votes if isinstance(vote.scorer, VoiceScorer)), None)
 
     def _find_people(self, recording: Recording, progress: Progress) -> list[Person]:
         if recording.picture is None:
@@ -78,8 +111,26 @@ class Pipeline:
         frames = frame_count(len(recording.sound))
         return join_people(self.tracker.track(recording.picture, frames, progress), frames)
 
+    def _associate(
+        self, association: Association, people: list[Person], enrolments: Mapping[str, Floats], tracked: bool
+    ) -> tuple[list[Person], Ownership]:
+        """First by the lips alone. That teaches each person's voice, which then has its say too."""
+        # Silence and "nobody" can be weighed only against likelihood ratios.
+        votes = [replace(vote, calibrated=True) for vote in self.votes]
+        ownership = association.decide(people, [vote for vote in votes if not vote.scorer.needs_voices])
+        if self._voice_scorer is not None:
+            people = joined_by_voice(with_voices(people, ownership, association.streams.sound), self._voice_scorer)
+            people = with_names(people, enrolments, self._voice_scorer)
+            ownership = association.decide(people, votes)
+        if tracked:
+            frames = ownership.owners.shape[1]
+            kept = [i for i, person in enumerate(people) if ownership.turns(i) or not is_passer_by(person, frames)]
+            people, ownership = [people[index] for index in kept], ownership.among(kept)
+        return people, ownership if people else unassigned(association.activity)
+
 
 def _in_memory(clip: Clip) -> tuple[Recording, list[Person]]:
-    tracks = (face.span(clip.start, clip.start + clip.frames) for face in clip.faces)
-    people = [Person([replace(track, start=0)]) for track in tracks]
-    return Recording("<clip>", clip.mixture.astype(np.float32), None), people
+    tracks = [face.span(clip.start, clip.start + clip.frames).starting_at_zero() for face in clip.faces]
+    voices = clip.voices or [None] * len(tracks)
+    people = [Person([track], voice=voice) for track, voice in zip(tracks, voices, strict=True)]
+    return Recording(clip.mixture.astype(np.float32)), people

@@ -31,6 +31,7 @@ class PipelineSettings:
     overlap_seconds: float = MISSING
     votes: dict[str, VoteSettings] = field(default_factory=dict)
     rules: dict[str, float] = field(default_factory=dict)
+    how_to_train: str | None = None
 
 
 def read_settings(pipeline: Any, separator: str | Path | None, matcher: str | Path | None) -> PipelineSettings:
@@ -41,8 +42,8 @@ def read_settings(pipeline: Any, separator: str | Path | None, matcher: str | Pa
     except (OmegaConfBaseException, yaml.YAMLError, OSError, UnicodeError) as error:
         where = pipeline if isinstance(pipeline, str | Path) else "pipeline"
         raise ConfigError(f"{where}: is not a pipeline's config ({str(error).splitlines()[0]})") from error
-    if not settings.votes:
-        raise ConfigError(f"the pipeline {settings.name} has no votes")
+    if not settings.votes.keys() - {"voice"}:
+        raise ConfigError(f"the pipeline {settings.name} has no vote that looks at the faces")
     if separator is not None:
         settings.separator = str(separator)
     if matcher is not None:

@@ -57,7 +57,7 @@ class WindowedSeparator:
         by_length = defaultdict(list)
         for index, mixture in enumerate(mixtures):
             by_length[whole_steps(len(mixture)) if pad else len(mixture)].append(index)
-        separated = {}
+        separated: dict[int, Floats] = {}
         for length, indices in by_length.items():
             size = max(BATCH_SECONDS.get(self.device.type, 4) * SAMPLE_RATE // length, 1)
             for batch in (indices[start : start + size] for start in range(0, len(indices), size)):

@@ -13,13 +13,18 @@ from typing import Any
 
 from lipsplit.errors import OutputError
 from lipsplit.files import check_writable, write_json, writing_to
+from lipsplit.progress import Progress
 
 RESULT_FILE = "result.json"
 STAGE = ".lipsplit-partial"
 
 
 def write_folder(
-    folder: Path, writers: Mapping[str, Callable[[Path], object]], description: Mapping[str, Any], source: Path
+    folder: Path,
+    writers: Mapping[str, Callable[[Path], object]],
+    description: Mapping[str, Any],
+    source: Path,
+    progress: Progress,
 ) -> None:
     """Writes every file aside, and only then exchanges them for the earlier run's. `source` is never removed."""
     check_folder(folder, writers, source)
@@ -27,7 +32,8 @@ def write_folder(
     with writing_to(folder):
         stage.mkdir(parents=True)
         try:
-            for name, write in writers.items():
+            for done, (name, write) in enumerate(writers.items()):
+                progress("Writing", done, len(writers))
                 write(stage / name)
             write_json(stage / RESULT_FILE, {**description, "files": {name: sha256(stage / name) for name in writers}})
         finally:
@@ -66,6 +72,11 @@ def own_files(folder: Path) -> list[str]:
         return []
     listed = [path for path in folder.iterdir() if path.name in description["files"] and path.is_file()]
     return [path.name for path in listed if sha256(path) == description["files"][path.name]] + [RESULT_FILE]
+
+
+def is_complete(folder: Path) -> bool:
+    description = read_description(folder)
+    return description is not None and description["files"].keys() < set(own_files(folder))
 
 
 def sha256(path: Path) -> str:

@@ -1,0 +1,34 @@
+"""A long recording is decided a minute at a time, so that time and memory grow only as its length does."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from lipsplit.types import FRAME_RATE, SAMPLES_PER_FRAME
+
+PASSAGE_FRAMES, CONTEXT_FRAMES = 60 * FRAME_RATE, 10 * FRAME_RATE
+
+
+@dataclass(frozen=True)
+class Passage:
+    """Frames that are decided together. Only `kept` of them count; the rest are context."""
+
+    frames: slice
+    kept: slice
+
+    @property
+    def samples(self) -> slice:
+        return slice(self.frames.start * SAMPLES_PER_FRAME, self.frames.stop * SAMPLES_PER_FRAME)
+
+    @property
+    def kept_within(self) -> slice:
+        return slice(self.kept.start - self.frames.start, self.kept.stop - self.frames.start)
+
+
+def passages(frames: int) -> list[Passage]:
+    edges = np.linspace(0, frames, -(-frames // PASSAGE_FRAMES) + 1, dtype=int).tolist()
+    return [
+        Passage(slice(max(start - CONTEXT_FRAMES, 0), min(stop + CONTEXT_FRAMES, frames)), slice(start, stop))
+        for start, stop in pairwise(edges)
+    ]

@@ -1,0 +1,44 @@
+"""The arguments of `lipsplit separate`."""
+
+import argparse
+import re
+from pathlib import Path
+
+
+def add_separate_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("inputs", nargs="+", type=Path, metavar="INPUT", help="videos, audio files or folders")
+    add("--out", type=Path, metavar="DIR", help="several inputs get a subfolder each (default: separated/NAME)")
+    add("--force", action="store_true", help="separate again the inputs whose subfolders are done")
+
+    add = parser.add_argument_group("what to separate").add_argument
+    add("--start", type=seconds, default=0.0, metavar="TIME", help="in seconds, or as 1:30")
+    add("--end", type=seconds, metavar="TIME")
+    add("--audio-stream", type=int, metavar="N", help="counting from 1 (default: the one that a player plays)")
+    add("--channel", type=int, metavar="N", help="counting from 1 (default: all, mixed down)")
+    add("--enrol", type=enrolment, action="append", default=[], metavar="NAME=FILE", help="a sample of a voice")
+    add("--turns", type=Path, metavar="RTTM", help="give out the speech as a corrected turns.rttm says")
+
+    add = parser.add_argument_group("what to write").add_argument
+    add("--full-band", action="store_true", help="tracks at the source's rate that add up to it with rest.wav")
+    add("--video", action="store_true", help="a copy of the video for each person; implies --full-band")
+    add("--no-page", dest="page", action="store_false", help="leave out index.html and its preview.mp4")
+
+    add = parser.add_argument_group("models").add_argument
+    add("--pipeline", default="default", metavar="NAME", help="a pipeline's name or YAML file")
+    add("--separator", metavar="WEIGHTS", help="a run folder, a weights folder or a hub id")
+    add("--matcher", metavar="WEIGHTS", help="the same, for the model that matches voices to lips")
+    add("--device", default="auto", help="such as cpu, cuda or cuda:1 (default: CUDA if there is a GPU)")
+
+
+def seconds(text: str) -> float:
+    if not re.fullmatch(r"(\d+:){0,2}(\d+\.?\d*|\.\d+)", text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a time such as 90, 1:30 or 0:01:30.5")
+    return sum(float(part) * 60**place for place, part in enumerate(reversed(text.split(":"))))
+
+
+def enrolment(text: str) -> tuple[str, Path]:
+    name, _, file = text.partition("=")
+    if not name.strip() or not file:
+        raise argparse.ArgumentTypeError(f"{text!r} is not NAME=FILE")
+    return name.strip(), Path(file).expanduser()

@@ -1,0 +1,64 @@
+"""Which files a result is saved as, and what writes each."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from lipsplit.errors import InputError
+from lipsplit.media.audio import read_channels
+from lipsplit.media.downmix import MonoSound
+from lipsplit.media.encode import copy_video, encode_video, suffix_for_copy
+from lipsplit.media.recording import Recording
+from lipsplit.media.video import held_frames
+from lipsplit.media.wav import write_wav
+from lipsplit.results.full_band import FullBandSound, Original, Remainder
+from lipsplit.results.outcome import Outcome
+from lipsplit.results.page import page_files
+from lipsplit.results.rttm import RTTM_FILE, Line, write_rttm
+from lipsplit.results.tracks import Voice
+from lipsplit.types import SAMPLE_RATE, Sound, frame_count
+
+REST_FILE = "rest.wav"
+Writers = dict[str, Callable[[Path], object]]
+
+
+def result_files(
+    tracks: Sequence[Voice], outcome: Outcome, description: dict[str, Any], *, full_band: bool, video: bool, page: bool
+) -> Writers:
+    """Nothing is written yet. `description` gets the rate that the tracks will have."""
+    recording, rate = outcome.recording, SAMPLE_RATE
+    if video and recording.picture is None:
+        raise InputError(f"{recording.name}: has no picture, so no videos can be made of it")
+    sounds: dict[str, Sound] = {track.file: track.sound for track in tracks}
+    if full_band or video:
+        original = _original(outcome)
+        sounds = {file: FullBandSound(sound, original) for file, sound in sounds.items()}
+        sounds[REST_FILE] = Remainder(original.channels, list(sounds.values()))
+        rate = description["sample_rate"] = original.rate
+    writers: Writers = {file: partial(write_wav, sound=sound, rate=rate) for file, sound in sounds.items()}
+    if video:
+        suffix, write = _video_writer(recording, rate)
+        talkers = [track for track in tracks if track.label != "other"]
+        writers |= {track.label + suffix: partial(write, sound=sounds[track.file]) for track in talkers}
+    lines = [Line(track.label, turn.start, turn.end, turn.confidence) for track in tracks for turn in track.turns]
+    writers[RTTM_FILE] = partial(write_rttm, recording=Path(recording.name).stem, lines=lines)
+    return writers | (page_files(tracks, recording, description) if page else {})
+
+
+def _original(outcome: Outcome) -> Original:
+    recording, mixture = outcome.recording, outcome.recording.sound
+    if recording.source is None or not isinstance(mixture, MonoSound):
+        mono = mixture[:][:, None]
+        return Original(mono, SAMPLE_RATE, mono, mixture, outcome.streams)
+    return Original(*read_channels(recording.source, recording.selection), mixture.channels, mixture, outcome.streams)
+
+
+def _video_writer(recording: Recording, rate: int) -> tuple[str, Callable[..., None]]:
+    """An excerpt seldom starts on a key frame, so its picture is encoded again."""
+    source, picture = recording.source, recording.picture
+    assert source is not None and picture is not None
+    if not recording.selection.is_excerpt and (suffix := suffix_for_copy(source)):
+        return suffix, partial(copy_video, source=source, rate=rate)
+    frames = frame_count(len(recording.sound))
+    return ".mp4", lambda path, sound: encode_video(path, held_frames(picture, frames), sound, rate)
