@@ -16,6 +16,7 @@ class Job(NamedTuple):
 
 JOBS = {
     "train": Job("lipsplit.training.job", "train", "train a model; try experiment=avclip_landmarks"),
+    "prepare": Job("lipsplit.corpus.job", "train", "build a training corpus; try corpus=dave"),
     "infer": Job("lipsplit.challenge.infer", None, "write a submission for the challenge's dev or test set"),
     "score": Job("lipsplit.scoring.job", "score", "score a submission as the organisers do"),
     "pack": Job("lipsplit.scoring.pack", None, "check a submission and zip it"),

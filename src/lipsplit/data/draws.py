@@ -13,6 +13,9 @@ class Draws:
     def uniform(self, low: float, high: float, *shape: int) -> Tensor:
         return low + (high - low) * torch.rand(shape, generator=self.generator)
 
+    def below(self, count: int) -> int:
+        return int(torch.randint(count, (), generator=self.generator))
+
     def log_uniform(self, low: float, high: float, *shape: int) -> Tensor:
         return low * (high / low) ** self.uniform(0, 1, *shape)
 

@@ -3,15 +3,17 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-import soundfile
 
-from lipsplit.errors import InputError
+from lipsplit.data.preparation import filling, in_workers, report_faults
+from lipsplit.data.sound_files import read_resampled
+from lipsplit.errors import InputError, LipsplitError
 from lipsplit.files import atomic_path
 from lipsplit.progress import Progress, no_progress
-from lipsplit.types import SAMPLE_RATE, Floats
+from lipsplit.types import Floats
 
 SUFFIXES = {".flac", ".mp3", ".ogg", ".opus", ".wav"}
 CACHE_VERSION = 1
@@ -41,29 +43,39 @@ class DecodedSpeech:
 
 
 def decoded_speakers(
-    speakers: Sequence[Sequence[Path]], cache_folder: Path, progress: Progress = no_progress
+    speakers: Sequence[Sequence[Path]],
+    cache_folder: Path,
+    progress: Progress = no_progress,
+    workers: int = 0,
+    skip_bad: bool = False,
 ) -> list[DecodedSpeech]:
-    """Decodes what the cache lacks."""
-    decoded = []
-    for done, files in enumerate(speakers):
-        progress("Decoding the training speech", done, len(speakers))
-        identity = [(str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns) for path in files]
-        cached = cache_folder / f"v{CACHE_VERSION}-{hashlib.sha256(repr(identity).encode()).hexdigest()[:32]}.f16"
-        if not cached.exists():
-            with atomic_path(cached) as scratch, scratch.open("wb") as out:
-                for path in files:
-                    out.write(_read(path).astype(np.float16).tobytes())
-        decoded.append(DecodedSpeech(cached))
+    """Decodes what the cache lacks. With `skip_bad`, a speaker with no readable file is there, and empty."""
+    decoded, faults = [], []
+    with filling(cache_folder):
+        for result in in_workers(partial(_decode, cache_folder), speakers, workers):
+            if isinstance(result, LipsplitError):
+                raise result
+            decoded.append(result[0])
+            faults += result[1]
+            progress("Decoding the training speech", len(decoded), len(speakers))
+    report_faults(faults, sum(map(len, speakers)), "audio files", skip_bad)
     return decoded
 
 
-def _read(path: Path) -> Floats:
-    try:
-        wave, rate = soundfile.read(path, dtype="float32", always_2d=True)
-    except soundfile.SoundFileError as error:
-        raise InputError(f"{path}: cannot be read as audio ({error})") from error
-    if rate != SAMPLE_RATE:
-        raise InputError(f"{path}: is at {rate} Hz; convert the speech to {SAMPLE_RATE} Hz")
-    if not len(wave) or not np.isfinite(wave).all():
-        raise InputError(f"{path}: is empty, or has samples that are not finite")
-    return wave.mean(1)
+def _decode(cache_folder: Path, files: Sequence[Path]) -> tuple[DecodedSpeech, list[str]]:
+    identity = [
+        (str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns) if path.exists() else None for path in files
+    ]
+    name = f"v{CACHE_VERSION}-{hashlib.sha256(repr(identity).encode()).hexdigest()[:32]}"
+    cached, faults = cache_folder / f"{name}.f16", []
+    if cached.exists():
+        return DecodedSpeech(cached), []
+    # It gets the name that is looked for only if nothing is wrong, so that faults are reported every time.
+    incomplete = cache_folder / f"{name}-incomplete.f16"
+    with atomic_path(incomplete) as scratch, scratch.open("wb") as out:
+        for path in files:
+            try:
+                out.write(read_resampled(path).astype(np.float16).tobytes())
+            except InputError as error:
+                faults.append(str(error))
+    return DecodedSpeech(incomplete if faults else incomplete.replace(cached)), faults

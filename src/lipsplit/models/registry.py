@@ -22,8 +22,11 @@ class Architecture(NamedTuple):
 
 ARCHITECTURES = {
     "tfgridnet": Architecture("separator", "lipsplit.models.tfgridnet", "TFGridNet"),
+    "tiger": Architecture("separator", "lipsplit.models.tiger", "Tiger"),
     "avclip": Architecture("matcher", "lipsplit.models.avclip", "AVClip"),
     "lip_landmarks": Architecture("video encoder", "lipsplit.models.lip_encoder", "LipLandmarkEncoder"),
+    "lip_pixels": Architecture("video encoder", "lipsplit.models.pixel_encoder", "LipPixelEncoder"),
+    "wavlm": Architecture("audio encoder", "lipsplit.models.wavlm", "WavLMEncoder"),
     "log_mel": Architecture("audio encoder", "lipsplit.models.mel_encoder", "LogMelEncoder"),
     "voiceprint": Architecture("voiceprint", "lipsplit.models.voiceprint", "Voiceprint"),
 }

@@ -1,0 +1,84 @@
+"""Audio files for training, read with libsndfile alone."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import soundfile
+
+from lipsplit.errors import InputError
+from lipsplit.types import SAMPLE_RATE, Floats, Sound
+
+
+@dataclass(frozen=True)
+class SoundFile:
+    """A 16 kHz file as a `Sound`, with its channels averaged."""
+
+    path: Path
+    samples: int
+
+    @classmethod
+    def open(cls, path: Path) -> "SoundFile":
+        with _opened(path) as file:
+            if file.samplerate != SAMPLE_RATE:
+                raise InputError(f"{path}: is at {file.samplerate} Hz, and mixtures must be at {SAMPLE_RATE} Hz")
+            return cls(path, file.frames)
+
+    def __len__(self) -> int:
+        return self.samples
+
+    def __getitem__(self, span: slice) -> Floats:
+        start, stop, _ = span.indices(self.samples)
+        with _opened(self.path) as file:
+            file.seek(start)
+            return _mono(file, self.path, max(stop - start, 0))
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """Part of a `Sound`."""
+
+    sound: Sound
+    start: int
+    stop: int
+
+    def __len__(self) -> int:
+        return self.stop - self.start
+
+    def __getitem__(self, span: slice) -> Floats:
+        start, stop, _ = span.indices(len(self))
+        return self.sound[self.start + start : self.start + stop]
+
+
+def read_resampled(path: Path) -> Floats:
+    """A whole file of any rate, mono at 16 kHz."""
+    with _opened(path) as file:
+        wave, rate = _mono(file, path), file.samplerate
+    if rate == SAMPLE_RATE:
+        return wave
+
+    from scipy.signal import resample_poly
+
+    return resample_poly(wave, SAMPLE_RATE, rate)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[soundfile.SoundFile]:
+    if not path.is_file():
+        raise InputError(f"{path}: is missing")
+    try:
+        with soundfile.SoundFile(path) as file:
+            if not file.frames:
+                raise InputError(f"{path}: holds no samples")
+            yield file
+    except soundfile.LibsndfileError as error:
+        raise InputError(f"{path}: cannot be read as audio ({error.error_string.rstrip('.')})") from error
+
+
+def _mono(file: soundfile.SoundFile, path: Path, samples: int = -1) -> Floats:
+    wave = file.read(samples, dtype="float32", always_2d=True).mean(1)
+    if not np.isfinite(wave).all():
+        raise InputError(f"{path}: has samples that are not finite")
+    return wave
