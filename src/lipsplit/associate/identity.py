@@ -36,7 +36,7 @@ def with_voices(people: Sequence[Person], ownership: Ownership, streams: Sound) 
             for last in [min(first + LONGEST_PIECE_FRAMES, stop)]
         ]
         # Among pieces that are as good, a spread over the whole recording covers more of a voice's moods.
-        np.random.default_rng(0).shuffle(pieces)  # type: ignore[arg-type]
+        np.random.default_rng(0).shuffle(pieces)
         waves, frames = [], 0
         for _, _, stream, first, last in sorted(pieces, key=lambda piece: piece[:2]):
             if frames < MOST_VOICE_FRAMES:

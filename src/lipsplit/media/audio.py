@@ -89,7 +89,7 @@ class _Decoder:
 
     def frames(self, first: float, last: float) -> Iterator[av.AudioFrame]:
         for packet in self.container.demux():
-            index, end = packet.stream.index, math.nan
+            index, end = packet.stream_index, math.nan
             stamp = packet.dts if packet.pts is None else packet.pts
             if stamp is not None and packet.time_base and not packet.is_discard:
                 end = float((stamp + (packet.duration or 0)) * packet.time_base)

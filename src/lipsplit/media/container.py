@@ -33,7 +33,7 @@ def open_container(source: Source) -> Iterator[InputContainer]:
             head = file.read(512)
             file.seek(0)
             try:
-                container = av.open(file, "r", container_options=SELF_CONTAINED, metadata_errors="replace")
+                container = av.open(file, "r", container_options=SELF_CONTAINED)
             except (av.FFmpegError, OSError) as error:
                 raise InputError(f"{name}: {_why_unreadable(head)}") from error
             with container:

@@ -86,7 +86,7 @@ def _with_spans(
     if (current := next(frames, None)) is None:
         return
     step = 1 / float(stream.guessed_rate or FRAME_RATE)
-    seconds = 0.0 if current.pts is None else current.time
+    seconds = current.time or 0.0
     shown_from = seconds - max(step, 1 / FRAME_RATE) / 2
     for following in frames:
         # AVI has no presentation times, so frames that were reordered come out with stamps out of order.
@@ -107,7 +107,7 @@ def _upright(frame: av.VideoFrame, stream: av.VideoStream, reformatter: VideoRef
     width = _square_pixel_width(frame.width, stream)
     scale = min(max_side / max(width, frame.height), 1)
     size = max(round(width * scale), 1), max(round(frame.height * scale), 1)
-    image = reformatter.reformat(frame, *size, "rgb24").to_ndarray()
+    image: np.ndarray = reformatter.reformat(frame, *size, "rgb24").to_ndarray()
     if frame.interlaced_frame and scale == 1:
         # The two fields are from different moments, and together would comb whatever moves.
         image = cv2.resize(image[::2], size)

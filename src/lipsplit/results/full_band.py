@@ -51,7 +51,7 @@ class FullBandSound:
             block = slice(start, start + BLOCK_SAMPLES)
             if (voice := self.voice[block].astype(np.float64)).any():
                 shared += voice @ self.original.channels_16k[block]
-                energy += voice @ voice
+                energy += float(voice @ voice)
         return (shared / energy).astype(np.float32)
 
     def __getitem__(self, span: slice) -> Floats:

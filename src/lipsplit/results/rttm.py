@@ -41,7 +41,8 @@ def read_rttm(path: Path) -> list[Line]:
         raise InputError(f"{path}: cannot be read ({error.strerror})") from error
     except UnicodeError as error:
         raise InputError(f"{path}: is not UTF-8 text; save it as that") from error
-    lines, recordings = [], set()
+    lines: list[Line] = []
+    recordings = set()
     for number, row in enumerate(rows, 1):
         # A spreadsheet parts the fields by tabs, semicolons or commas; with the first two, a comma is a decimal mark.
         by_commas = re.match(r'\s*"?\w+"?,', row)
