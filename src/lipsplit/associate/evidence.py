@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,6 +40,17 @@ class Scorer(Protocol):
 
     def score(self, clip: Clip, streams: Floats) -> Evidence:
         """`streams` is (streams, samples), as long as the clip's mixture."""
+
+
+@runtime_checkable
+class VoiceJudge(Protocol):
+    """A scorer that can also say whether two samples are of one voice."""
+
+    @property
+    def calibration(self) -> tuple[float, float]: ...
+
+    def likeness(self, first: Sequence[Floats], second: Sequence[Floats]) -> Floats:
+        """The cosine between the voiceprint of each sample of `first` and each of `second`."""
 
 
 @dataclass(frozen=True)

@@ -29,13 +29,22 @@ ARCHITECTURES = {
     "wavlm": Architecture("audio encoder", "lipsplit.models.wavlm", "WavLMEncoder"),
     "log_mel": Architecture("audio encoder", "lipsplit.models.mel_encoder", "LogMelEncoder"),
     "voiceprint": Architecture("voiceprint", "lipsplit.models.voiceprint", "Voiceprint"),
+    "wespeaker": Architecture("speaker embedding", "lipsplit.models.wespeaker", "WeSpeakerResNet"),
+    "syncnet": Architecture("syncnet", "lipsplit.models.syncnet", "SyncNet"),
+    "stable_syncnet": Architecture("stable syncnet", "lipsplit.models.stable_syncnet", "StableSyncNet"),
+    "fan": Architecture("landmarks", "lipsplit.models.fan", "FAN"),
+    "scene_router": Architecture("router", "lipsplit.models.scene_router", "SceneRouter"),
+    "mossformergan": Architecture("denoiser", "lipsplit.models.mossformergan", "MossFormerGAN"),
 }
+# In a description, marks random weights that were saved only to try a recipe's commands.
+STAND_IN = "stand_in"
 
 
 def build_model(description: Mapping[str, Any], role: str) -> nn.Module:
     """Builds `{"architecture": NAME, **arguments}`, with fresh weights."""
     arguments = dict(description)
     name = arguments.pop("architecture", None)
+    arguments.pop(STAND_IN, None)
     if not isinstance(name, str) or name not in ARCHITECTURES:
         known = ", ".join(key for key, architecture in ARCHITECTURES.items() if architecture.role == role)
         raise ModelError(f"the architecture {name!r} is unknown; a {role} is one of: {known}")
