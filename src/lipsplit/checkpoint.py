@@ -13,11 +13,25 @@ from torch import Tensor
 
 from lipsplit.errors import ModelError
 from lipsplit.files import WEIGHTS, atomic_path, write_json
+from lipsplit.types import SAMPLE_RATE
 
 FORMAT_VERSION = 1
 CONFIG_FILE, TENSORS_FILE = "config.json", "model.safetensors"
 BEST_OF_RUN = "best"
 SHIPPED_PREFIX = "lipsplit:"
+# What TIGER's authors save is their constructor's arguments. For each: our name, and the default that they give it.
+TIGER_ARGUMENTS = {
+    "out_channels": ("channels", 128),
+    "in_channels": ("hidden", 512),
+    "num_blocks": ("repeats", 16),
+    "upsampling_depth": ("depth", 4),
+    "win": ("fft_size", 2048),
+    "stride": ("hop", 512),
+    "att_n_head": ("heads", 4),
+    "att_hid_chan": ("query_channels", 4),
+    "num_sources": ("sources", 2),
+}
+TIGER_SIGNATURE, TIGER_DEFAULT_RATE = {"num_blocks", "upsampling_depth"}, 44_100
 
 
 @dataclass(frozen=True)
@@ -42,6 +56,10 @@ def read_checkpoint(source: str | Path) -> Checkpoint:
         tensors = safetensors.torch.load(content)
     except (OSError, ValueError, safetensors.SafetensorError) as error:
         raise ModelError(f"{source}: the weights cannot be read ({error})") from error
+    if isinstance(config, dict) and config.keys() >= TIGER_SIGNATURE:
+        config = _from_tiger(config, source)
+        # Their trainer's checkpoints have this prefix; their hub repositories do not.
+        tensors = {key.removeprefix("audio_model."): tensor for key, tensor in tensors.items()}
     if not isinstance(config, dict) or not isinstance(config.get("model"), dict):
         raise ModelError(f"{source}: {CONFIG_FILE} does not describe a lipsplit model")
     if (version := config.get("format_version")) != FORMAT_VERSION:
@@ -53,6 +71,13 @@ def write_checkpoint(folder: Path, model: Mapping[str, Any], tensors: Mapping[st
     write_json(folder / CONFIG_FILE, {"format_version": FORMAT_VERSION, "model": model})
     with atomic_path(folder / TENSORS_FILE) as scratch:
         scratch.write_bytes(safetensors.torch.save({key: value.contiguous() for key, value in tensors.items()}))
+
+
+def _from_tiger(config: dict[str, Any], source: str | Path) -> dict[str, Any]:
+    if (rate := config.get("sample_rate", TIGER_DEFAULT_RATE)) != SAMPLE_RATE:
+        raise ModelError(f"{source}: is a TIGER for audio at {rate} Hz, and lipsplit separates at {SAMPLE_RATE} Hz")
+    arguments = {ours: config.get(theirs, default) for theirs, (ours, default) in TIGER_ARGUMENTS.items()}
+    return {"format_version": FORMAT_VERSION, "model": {"architecture": "tiger", **arguments}}
 
 
 def _locate(source: str) -> Path:
