@@ -131,7 +131,7 @@ def test_a_manifest_reads_the_same_however_it_was_saved(
         (b"mixture,s1_text\na.wav,yes, please", "line 2: has more cells"),
         (b'mixture,s1_text\na.wav,"yes\nb.wav,no', "is not CSV"),
         (b"mixture,s1,s2\na.wav,,b.wav", "says nothing of s1"),
-        ("mixture\na.wav".encode("utf-16"), "is not UTF-8"),
+        ("mixture,s1_text\na.wav,今天".encode("gbk"), "is not UTF-8"),
     ],
 )
 def test_a_manifest_that_is_unclear_is_refused_with_the_cause(tmp_path, content, message):
@@ -159,3 +159,23 @@ def test_a_broken_challenge_manifest_is_named(challenge, content, message):
 
 def test_a_lone_split_folder_gives_the_same_clips(challenge):
     assert read_challenge(challenge / "track2/dev", "dev") == read_challenge(challenge, "dev", [2])
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding", "text"),
+    [
+        ("a.txt", "utf-16", "ID\tMixture\tS1 text\r\n1.10\ta.wav\t今天\r\n2\tb.wav\t\r\n"),
+        ("a.JSONL", "utf-8", '{"ID": 1.10, "mixture": "a.wav", "s1-text": "今天"}\n\n{"id": 2, "mixture": "b.wav"}\n'),
+    ],
+)
+def test_unicode_text_and_json_lines_read_as_the_plain_manifest(tmp_path, name, encoding, text):
+    (tmp_path / "manifest.csv").write_text("id,mixture,s1_text\n1.10,a.wav,今天\n2,b.wav,", encoding="utf-8")
+    (tmp_path / name).write_bytes(text.encode(encoding))
+    assert read_manifest(tmp_path / name) == read_manifest(tmp_path)
+
+
+@pytest.mark.parametrize(("line", "message"), [("{", "line 2: is not JSON"), ("[1]", "line 2: is not a JSON object")])
+def test_a_bad_json_line_is_named(tmp_path, line, message):
+    (tmp_path / "a.jsonl").write_text('{"mixture": "a.wav"}\n' + line)
+    with pytest.raises(InputError, match=message):
+        read_manifest(tmp_path / "a.jsonl")

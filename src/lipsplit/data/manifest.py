@@ -5,7 +5,7 @@ from itertools import takewhile
 from pathlib import Path, PurePosixPath
 
 from lipsplit.data.mixtures import Mixture, Voice
-from lipsplit.data.table import read_table
+from lipsplit.data.table import file_in, read_table
 from lipsplit.errors import InputError
 
 SOURCES = ("s1", "s2", "s3", "s4")
@@ -36,12 +36,9 @@ def read_manifest(root: str | Path) -> list[Mixture]:
 
 
 def _mixture(row: dict[str, str], path: Path, line: int) -> Mixture:
-    def file(cell: str) -> Path:
-        return path.parent / Path(cell.replace("\\", "/")).expanduser()
-
     if not row.get("mixture"):
         raise InputError(f"{path}, line {line}: names no mixture")
-    audio = file(row["mixture"])
+    audio = file_in(path, row["mixture"])
     key = PurePosixPath(row.get("id") or audio.stem)
     if key.is_absolute() or ".." in key.parts or not key.parts:
         raise InputError(f"{path}, line {line}: the id {key} must name a folder inside the outputs")
@@ -49,6 +46,8 @@ def _mixture(row: dict[str, str], path: Path, line: int) -> Mixture:
     described = list(takewhile(any, cells))
     if any(map(any, cells[len(described) :])):
         raise InputError(f"{path}, line {line}: says nothing of {SOURCES[len(described)]}, but of a later source")
-    voices = tuple(Voice(file(name) if name else None, speaker, text or None) for name, speaker, text in described)
+    voices = tuple(
+        Voice(file_in(path, name) if name else None, speaker, text or None) for name, speaker, text in described
+    )
     # A recording with no answers at all is taken to hold two voices, as in the challenge.
     return Mixture(str(key), str(key), audio, voices or (Voice(), Voice()), scene=row.get("scene", ""))

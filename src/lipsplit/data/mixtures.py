@@ -1,5 +1,6 @@
 """What every corpus of mixtures becomes: paths to the mixture and to all that is known of its voices."""
 
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -31,8 +32,11 @@ class Mixture:
 
 
 def read_text(path: Path) -> str:
+    """UTF-8, or UTF-16 with a BOM. A code page is never guessed: Chinese would pass for any of them, as nonsense."""
     try:
-        return path.read_text(encoding="utf-8-sig")
+        with path.open("rb") as file:
+            wide = file.read(2) in (BOM_UTF16_LE, BOM_UTF16_BE)
+        return path.read_text(encoding="utf-16" if wide else "utf-8-sig")
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror})") from error
     except UnicodeDecodeError as error:
