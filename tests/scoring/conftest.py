@@ -92,7 +92,7 @@ def job(root, out, messages):
 @pytest.fixture
 def score(job):
     for library in ("loky", "rapidfuzz", "scipy"):
-        pytest.importorskip(library, reason="needs the extra 'score'")
+        pytest.importorskip(library, reason="needs the extra 'metrics'")
     return lambda *overrides: job("score", "job", "metrics=[si_sdr]", "workers=1", *overrides)
 
 

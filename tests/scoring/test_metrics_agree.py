@@ -10,7 +10,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-pytest.importorskip("rapidfuzz", reason="needs the extra 'score'")
+pytest.importorskip("rapidfuzz", reason="needs the extra 'metrics'")
 pytest.importorskip("torchmetrics")
 
 from torchmetrics.functional import audio
@@ -41,7 +41,7 @@ def library_dnsmos(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(("metric", "library"), [("si_sdr", "scipy"), ("pesq", "pesq"), ("stoi", "pystoi")])
 def test_the_samples_score_as_the_organisers_would_score_them(shared, score, table, write, out, metric, library):
-    pytest.importorskip(library)
+    pytest.importorskip(library, reason="needs the extra 'score', and for pesq a C compiler")
     root, random, expected = shared / "data/challenge", np.random.default_rng(0), {}
     for clip in sorted(root.glob("track1/dev/remix/*/")):
         for tag in ("s1", "s2"):

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from importlib.metadata import PackageNotFoundError
 
 import numpy as np
 import pytest
@@ -68,7 +69,7 @@ def test_the_mixture_given_twice_is_not_a_right_assignment(challenge, score, tab
 
 
 def test_faulty_items_are_marked_and_counted_and_the_rest_are_scored(challenge, score, table, write, out, messages):
-    pytest.importorskip("pesq")
+    pytest.importorskip("pesq", reason="needs the extra 'score', and a C compiler")
     (out / CLIP / "s1.wav").unlink()
     (out / CLIP / "s2.wav").write_text("<html>")
     write(out / OTHER / "s1.wav", np.zeros(24_000))
@@ -184,9 +185,32 @@ def test_a_bad_setting_is_named_and_nothing_is_written(challenge, score, out, ov
     assert sorted(path.name for path in out.iterdir()) == ["track1", "track2"]
 
 
-def test_a_mistyped_model_stops_the_run_even_with_no_metric_chosen(challenge, score, tmp_path):
-    with pytest.raises(ModelError, match=r"typo\.pth: no such file"):
-        score("metrics=null", f"utmos_model={tmp_path}/typo.pth")
+@pytest.mark.parametrize(
+    ("metric", "package", "advice"),
+    [
+        ("pesq", "pesq", r"'\.\[score\]'.*C compiler"),
+        ("stoi", "pystoi", r"'\.\[metrics\]'"),
+        ("dnsmos", "onnxruntime", r"'\.\[metrics\]'"),
+        ("utmos", "transformers", r"'\.\[metrics\]'"),
+        ("cer", "funasr", r"'\.\[funasr\]'"),
+    ],
+)
+def test_a_missing_package_is_named_with_what_to_install(challenge, score, monkeypatch, metric, package, advice):
+    def version(name):
+        if name == package:
+            raise PackageNotFoundError(name)
+        return "1.0"
+
+    monkeypatch.setattr("lipsplit.scoring.measures.version", version)
+    with pytest.raises(ModelError, match=rf"{metric} cannot be scored: {package} is not installed .*{advice}"):
+        score(f"metrics=[si_sdr,{metric}]")
+
+
+@pytest.mark.parametrize("typo", ["./typo.pth", "runs/typo.pth", "data/typo.pth"])
+def test_a_mistyped_model_stops_the_run_even_with_no_metric_chosen(challenge, score, tmp_path, monkeypatch, typo):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(ModelError, match=r"typo\.pth: no such file or folder \(given as utmos_model"):
+        score("metrics=null", f"utmos_model={typo}")
 
 
 @pytest.mark.usefixtures("score")

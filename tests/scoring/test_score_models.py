@@ -23,10 +23,10 @@ def wespeaker(tmp_path, fill_by_rule):
 @pytest.fixture
 def whisper():
     pytest.importorskip("transformers")
-    from lipsplit.metrics.weights import ModelUnavailable, locate
+    from lipsplit.metrics.weights import WHISPER_FILES, ModelUnavailable, locate
 
     try:
-        return locate("openai/whisper-tiny", "model.safetensors", also=["*.json", "*.txt"]).parent
+        return locate("openai/whisper-tiny", "model", *WHISPER_FILES).parent
     except ModelUnavailable as error:
         pytest.skip(f"needs a download: {error}")
 

@@ -7,15 +7,6 @@ import pytest
 MARKUP = '<img src=x onerror="document.title=1">'
 
 
-@pytest.fixture(scope="module")
-def browser():
-    playwright = pytest.importorskip("playwright.sync_api", reason="needs playwright, to drive a browser")
-    if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
-        pytest.skip("needs chromium on the PATH")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=chromium)
-
-
 @pytest.fixture
 def show(browser, out, tmp_path):
     """Opens a copy of the report away from every other file, and fails on any request or error."""
@@ -59,6 +50,7 @@ def test_the_report_shows_the_scores_and_plays_the_worst_clip(challenge, score, 
     played = "audio => new Promise(done => audio.ontimeupdate = () => done([audio.currentTime > 0, audio.duration]))"
     assert page.locator("audio").first.evaluate(played) == [True, 1.5]
 
+    assert page.locator(".scroll").evaluate_all("boxes => boxes.every(box => box.scrollWidth <= box.clientWidth)")
     page.set_viewport_size({"width": 360, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
 

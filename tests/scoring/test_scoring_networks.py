@@ -31,7 +31,7 @@ def probes(output):
 
 @pytest.fixture
 def utmosv2():
-    pytest.importorskip("transformers", reason="needs the extra 'score'")
+    pytest.importorskip("transformers", reason="needs the extra 'metrics'")
     from lipsplit.models.utmosv2 import UTMOSv2
 
     return UTMOSv2
@@ -73,10 +73,12 @@ def test_a_voice_embedding_ignores_padding_and_gain_and_has_a_gradient(fill_by_r
     assert not batch.grad[0, 1680:].any()
 
 
-@pytest.mark.parametrize(("fft_size", "bands"), [(321, 120), (4096, 512)])
-def test_slaney_filters_are_librosas(fft_size, bands):
-    expected = pytest.importorskip("librosa").filters.mel(sr=16_000, n_fft=fft_size, n_mels=bands)
-    np.testing.assert_allclose(slaney_filters(fft_size, bands), expected, atol=1e-7)
+@pytest.mark.parametrize(
+    ("size", "bands", "low", "high"), [(321, 120, 0, 8000), (4096, 512, 0, 8000), (800, 80, 55, 7600)]
+)
+def test_slaney_filters_are_librosas(size, bands, low, high):
+    expected = pytest.importorskip("librosa").filters.mel(sr=16_000, n_fft=size, n_mels=bands, fmin=low, fmax=high)
+    np.testing.assert_allclose(slaney_filters(size, bands, low, high), expected, atol=1e-7)
 
 
 def test_utmos_inputs_match_upstream():
@@ -133,7 +135,7 @@ def test_utmos_weights_saved_by_an_older_torch_load(tiny_utmos, tmp_path):
 
 def test_utmos_fills_its_column_in_a_run(challenge, tiny_utmos, score, table, tmp_path, monkeypatch):
     torch.save(tiny_utmos.state_dict(), tmp_path / "fold0_s42_best_model.pth")
-    monkeypatch.setattr("lipsplit.models.utmosv2.UTMOSv2", lambda: tiny_utmos)
+    monkeypatch.setattr("lipsplit.metrics.utmos.UTMOSv2", lambda: tiny_utmos)
     score("metrics=[utmos]", "data.scenes=[mix]", f"utmos_model={tmp_path}", "seed=3")
 
     items = table("items.csv")

@@ -11,11 +11,15 @@ from lipsplit.models.wespeaker import WeSpeakerResNet
 from lipsplit.types import Floats
 
 
+def load_wespeaker(weights: Path) -> WeSpeakerResNet:
+    """From WeSpeaker's own file, less the head that it was trained with."""
+    load_strictly(model := WeSpeakerResNet(), weights, drop=("projection.",))
+    return model.eval()
+
+
 class SpeakerEmbedder:
     def __init__(self, weights: Path, device: str) -> None:
-        self.model, self.device = WeSpeakerResNet(), device
-        load_strictly(self.model, weights, drop=("projection.",))
-        self.model.eval().to(device)
+        self.model, self.device = load_wespeaker(weights).to(device), device
 
     @torch.inference_mode()
     def __call__(self, waves: Sequence[Floats]) -> list[list[float]]:

@@ -2,13 +2,20 @@
 
 import zlib
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 import torch
 
+from lipsplit.metrics.weights import load_strictly
 from lipsplit.models.utmos_inputs import UtmosInputs
 from lipsplit.models.utmosv2 import UTMOSv2
 from lipsplit.types import Floats
+
+
+def load_utmos(weights: Path) -> UTMOSv2:
+    load_strictly(model := UTMOSv2(), weights)
+    return model.eval()
 
 
 class Utmos:

@@ -13,29 +13,36 @@ from lipsplit.errors import ModelError
 if TYPE_CHECKING:
     from torch import Tensor, nn
 
+UTMOS_FILE, WESPEAKER_FILE = "fold0_s42_best_model.pth", "model_5.pt"
+WHISPER_FILES = "model.safetensors", ("*.json", "*.txt")
+
 
 class ModelUnavailable(ModelError):
     """A model cannot be had on this machine, though nothing that the user gave is wrong."""
 
 
-def locate(source: str, weights: str, also: Sequence[str] = ()) -> Path:
+def locate(source: str | Path, setting: str, weights: str, also: Sequence[str] = ()) -> Path:
     """The file of weights itself, or the one called `weights` in a folder or a hub repository.
 
-    From the hub, files that match a pattern in `also` are fetched beside it.
+    From the hub, files that match a pattern in `also` are fetched beside it. Errors name the `setting`.
     """
+    source = str(source)
     path = Path(source).expanduser()
     if path.is_file():
         return path
     if not path.is_dir():
         # A mistyped path must not fetch a stranger's repository of that name.
-        if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", source) or path.parent.is_dir():
-            raise ModelError(f"{source}: no such file or folder")
+        if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", source) or path.parent.is_dir() or path.parent.name == "runs":
+            raise ModelError(f"{source}: no such file or folder (given as {setting})")
         from huggingface_hub import snapshot_download
 
         try:
             path = Path(snapshot_download(source, allow_patterns=[weights, *also]))
         except Exception as error:  # The client raises whatever its HTTP library does.
-            raise ModelUnavailable(f"{source} cannot be had from the Hugging Face hub ({first_line(error)})") from error
+            raise ModelUnavailable(
+                f"{source} cannot be had from the Hugging Face hub ({first_line(error).removeprefix('Got: ')}); "
+                f"pass a folder of its files as {setting}="
+            ) from error
     if not (path / weights).is_file():
         raise ModelError(f"{source}: has no {weights}")
     return path / weights

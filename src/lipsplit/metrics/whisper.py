@@ -2,15 +2,12 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
-import torch
-import transformers
 from transformers import WhisperForConditionalGeneration, WhisperProcessor
 from transformers.models.whisper.tokenization_whisper import TO_LANGUAGE_CODE
 
-from lipsplit.errors import ConfigError, ModelError
-from lipsplit.metrics.weights import first_line
+from lipsplit.errors import ConfigError
+from lipsplit.metrics.pretrained import load_pretrained
 from lipsplit.types import SAMPLE_RATE, Floats
 
 CONTEXT_SAMPLES = 30 * SAMPLE_RATE
@@ -21,19 +18,8 @@ class Whisper:
 
     def __init__(self, folder: Path, device: str, language: str | None) -> None:
         if language is not None and language.lower() not in {*TO_LANGUAGE_CODE, *TO_LANGUAGE_CODE.values()}:
-            raise ConfigError(f"recogniser.language: Whisper does not know {language!r}; use a code such as en or zh")
-        transformers.logging.set_verbosity_error()
-        transformers.logging.disable_progress_bar()
-        try:
-            self.processor = WhisperProcessor.from_pretrained(folder)
-            loaded: Any = WhisperForConditionalGeneration.from_pretrained(
-                folder, use_safetensors=True, dtype=torch.float32, output_loading_info=True
-            )
-        except Exception as error:  # transformers raises whatever its readers do.
-            raise ModelError(f"{folder}: is not a Whisper model ({first_line(error)})") from error
-        self.model, loading = loaded
-        if missing := loading["missing_keys"]:
-            raise ModelError(f"{folder}: is not a whole Whisper model (it lacks {min(missing)})")
+            raise ConfigError(f"Whisper does not know the language {language!r}; use a code such as en or zh")
+        self.model, self.processor = load_pretrained(WhisperForConditionalGeneration, WhisperProcessor, folder)
         self.model.to(device)
         # English-only models refuse to be told a language or a task.
         multilingual = getattr(self.model.generation_config, "is_multilingual", True)

@@ -10,7 +10,7 @@ HISTOGRAM_BINS = 20
 
 @dataclass(frozen=True)
 class Cell:
-    """`detail` is a smaller second line. `tone` is "good", "bad", "own" or ""."""
+    """`detail` is smaller text below. `tone` is "good", "bad", "own" or ""."""
 
     text: str
     detail: str = ""

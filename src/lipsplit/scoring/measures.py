@@ -10,7 +10,14 @@ from pathlib import Path
 from omegaconf import DictConfig
 
 from lipsplit.errors import InputError, ModelError
-from lipsplit.metrics.weights import ModelUnavailable, file_sha256, load_strictly, locate
+from lipsplit.metrics.weights import (
+    UTMOS_FILE,
+    WESPEAKER_FILE,
+    WHISPER_FILES,
+    ModelUnavailable,
+    file_sha256,
+    locate,
+)
 from lipsplit.scoring.columns import METRICS
 from lipsplit.scoring.runner import Measure, Network
 
@@ -18,11 +25,11 @@ NEEDS = dict.fromkeys(("si_sdr", "pesq", "stoi"), "clean references") | {
     "cer": "transcripts",
     "spk_sim": "clean references with speaker labels",
 }
-REMEDIES = {
-    "utmos": "pass utmos_model=FILE",
-    "spk_sim": "pass speaker_model=FILE",
-    "cer": "pass recogniser.model=FOLDER, or see recogniser=whisper",
+INSTALLS = {
+    "pesq": "pip install '.[score]' in a checkout of lipsplit; it needs a C compiler",
+    "funasr": "pip install '.[funasr]' in a checkout of lipsplit; or see recogniser=whisper",
 }
+USUAL_INSTALL = "pip install '.[metrics]' in a checkout of lipsplit"
 SI_SDR = Measure("SI-SDR", "torchmetrics' formula, mean not removed", "lipsplit.metrics.si_sdr:si_sdr")
 IDEAL_MASK = Measure("Ideal mask", "phase-sensitive, 32 ms", "lipsplit.metrics.si_sdr:ideal_mask_si_sdr")
 
@@ -47,10 +54,9 @@ def plan_metrics(config: DictConfig, chosen: Collection[str] | None, applicable:
         try:
             plan.measures[name] = MAKERS[name](config)
         except ModelUnavailable as error:
-            reason = f"{error}; {REMEDIES[name]}" if name in REMEDIES else str(error)
             if chosen is not None:
-                raise ModelError(f"{name} cannot be scored: {reason}") from error
-            plan.skipped[name] = reason
+                raise ModelError(f"{name} cannot be scored: {error}") from error
+            plan.skipped[name] = str(error)
     if not plan.measures:
         raise InputError("; ".join(f"{name} cannot be scored: {reason}" for name, reason in plan.skipped.items()))
     for name, measure in plan.measures.items():
@@ -74,21 +80,19 @@ def _dnsmos(config: DictConfig) -> Measure:
 
 def _utmos(config: DictConfig) -> Measure:
     _package("transformers")
-    weights = locate(str(config.utmos_model), "fold0_s42_best_model.pth")
+    weights = locate(config.utmos_model, "utmos_model", UTMOS_FILE)
 
     @cache
     def load() -> Network:
-        from lipsplit.metrics.utmos import Utmos
-        from lipsplit.models.utmosv2 import UTMOSv2
+        from lipsplit.metrics.utmos import Utmos, load_utmos
 
-        load_strictly(model := UTMOSv2(), weights)
-        return Utmos(model, _device(config.device), config.seed)
+        return Utmos(load_utmos(weights), _device(config.device), config.seed)
 
     return Measure("UTMOSv2", f"{_named(config.utmos_model, weights)}, seed {config.seed}", load=load)
 
 
 def _speaker(config: DictConfig) -> Measure:
-    weights = locate(str(config.speaker_model), "model_5.pt")
+    weights = locate(config.speaker_model, "speaker_model", WESPEAKER_FILE)
 
     @cache
     def load() -> Network:
@@ -104,8 +108,8 @@ def _recogniser(config: DictConfig) -> Measure:
 
 
 def _fun_asr(config: DictConfig) -> Measure:
-    library, settings = _package("funasr", extra="funasr"), config.recogniser
-    weights, vad = (locate(str(source), "model.pt", also=["*"]) for source in (settings.model, settings.vad_model))
+    library, settings = _package("funasr"), config.recogniser
+    weights, vad = (locate(settings[key], f"recogniser.{key}", "model.pt", ["*"]) for key in ("model", "vad_model"))
 
     @cache
     def load() -> Network:
@@ -120,7 +124,7 @@ def _fun_asr(config: DictConfig) -> Measure:
 def _whisper(config: DictConfig) -> Measure:
     _package("transformers")
     settings = config.recogniser
-    weights = locate(str(settings.model), "model.safetensors", also=["*.json", "*.txt"])
+    weights = locate(settings.model, "recogniser.model", *WHISPER_FILES)
     language = None if settings.language is None else str(settings.language)
 
     @cache
@@ -147,13 +151,11 @@ def _named(source: str, weights: Path) -> str:
     return f"{source} (SHA-256 {file_sha256(weights)[:12]})"
 
 
-def _package(name: str, extra: str = "score") -> str:
+def _package(name: str) -> str:
     try:
         return f"{name} {version(name)}"
     except PackageNotFoundError as error:
-        raise ModelUnavailable(
-            f"{name} is not installed (pip install '.[{extra}]' in a checkout of lipsplit)"
-        ) from error
+        raise ModelUnavailable(f"{name} is not installed ({INSTALLS.get(name, USUAL_INSTALL)})") from error
 
 
 def _device(name: str) -> str:

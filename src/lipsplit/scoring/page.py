@@ -54,7 +54,7 @@ def _mean_cell(name: str, mean: Mean | None, sign: str = "", tone: str = "") -> 
     details = [f"n {mean.n}"]
     if mean.low is not None and mean.high is not None:
         details.insert(0, f"{_number(name, mean.low, sign)} to {_number(name, mean.high, sign)}")
-    return Cell(_number(name, mean.value, sign), ", ".join(details), tone)
+    return Cell(_number(name, mean.value, sign), "\n".join(details), tone)
 
 
 def _means_table(scores: Scores, names: Iterable[str], summaries: Sequence[Summary]) -> Table:
