@@ -1,13 +1,39 @@
+# What every experiment starts from. An experiment chooses its own data and model, and changes any of this.
 defaults:
   - job
-  - data: grid
-  - model: avclip_landmarks
-  - trainer: default
   - _self_
-  - experiment: avclip_landmarks
+  - data: libri2mix
+  - model: tfgridnet
+  - trainer: default
+  - experiment: separator_libri2mix
 
 run_name: ???
 out: runs/${run_name}
 task: ???  # a subclass of lipsplit.training.task.Task
+fit: null  # or a function of (config, progress), for what is fitted at once and needs no task
 seed: 0
 init_from: null  # weights to start from: a run folder, a weights folder or a hub id
+save_every_minutes: 10  # besides after every validation
+max_skipped_steps: 25  # in a row, for gradients that are not finite
+average_decay: 0.0  # above 0, a running average of the weights is validated and kept as the best
+
+data:
+  batch_size: ???  # over all devices
+  workers: 4  # processes for each device
+  passes: 1  # through the items in an epoch
+  validation_share: 0.1  # where the corpus has no validation set
+  skip_bad: false  # leave out what the data check finds unusable, rather than stop
+  cache: runs/cache  # decoded speech and tracked faces, which runs share
+
+optimizer:
+  _target_: torch.optim.Adam
+  lr: ???
+
+scheduler:
+  warmup_steps: 0
+  warmup_share: 0.0  # of the run
+  decay: none  # or cosine, or linear
+  decay_share: 1.0  # the last part of the run, over which the rate decays; at most all that follows warmup_share
+  patience: null  # the rate is cut after this many validations with no improvement, and one more
+  factor: 0.5  # of a cut
+  budget_minutes: null  # of training in all sittings; ends the run, and sets the pace of the warm-up and decay

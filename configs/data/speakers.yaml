@@ -2,4 +2,4 @@ name: speakers
 corpus: speakers
 root: ${oc.env:LIPSPLIT_DATA,data}/speakers
 how_to_get: >-
-  Give each speaker a folder of 16 kHz audio, as LibriSpeech's train-clean-100 does, or pass data.root=FOLDER.
+  Give each speaker a folder of audio files, as LibriSpeech's train-clean-100 does, or pass data.root=FOLDER.

@@ -5,9 +5,8 @@ defaults:
   - override /model: avclip_landmarks
 
 run_name: avclip_landmarks
-task: lipsplit.training.avclip.AVClipTask
+task: lipsplit.training.landmark_matcher.LandmarkMatcherTask
 data:
-  cache: runs/landmarks
   segment_seconds: 1.76
   edge_frames: 4
   augment: true
@@ -22,5 +21,6 @@ optimizer:
   weight_decay: 0.05
 scheduler:
   warmup_share: 0.1
+  decay: cosine
 trainer:
   max_epochs: 30

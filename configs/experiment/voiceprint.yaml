@@ -7,7 +7,6 @@ defaults:
 run_name: voiceprint
 task: lipsplit.training.voiceprint.VoiceprintTask
 data:
-  cache: runs/speech
   segment_seconds: 1.2
   batch_size: 64
   workers: 0
@@ -23,5 +22,6 @@ optimizer:
   weight_decay: 0.05
 scheduler:
   warmup_share: 0.05
+  decay: cosine
 trainer:
   max_epochs: 16

@@ -1,8 +1,8 @@
 """What SFA's AV-CLIP learns from: a stretch of a face, and its voice with the speech around it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import pairwise
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,12 +11,13 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from lipsplit.data.degrade_video import KINDS, Frames, degrade
 from lipsplit.data.draws import Draws
 from lipsplit.data.face_inputs import face_inputs
 from lipsplit.data.talking_faces import TalkingClip, read_cached
 from lipsplit.faces.crop import LipCrop
 from lipsplit.models.lip_resnet import REACH_FRAMES
-from lipsplit.types import SAMPLES_PER_FRAME, padded_span
+from lipsplit.types import SAMPLES_PER_FRAME, FaceTrack, Floats, Image, padded_span
 
 # Of its piece. A stretch that filled it would have the same place in the sound as in the picture, and the
 # loss could be met by counting frames.
@@ -59,27 +60,33 @@ class AVBatch(NamedTuple):
     frames: Tensor
 
 
-def pieces_of(clip: TalkingClip, longest: int, frames: int | None = None) -> list[Piece]:
-    """The clip's first `frames`, or all, in equal parts."""
-    frames = frames or clip.frames
-    edges = np.linspace(0, frames, -(-frames // longest) + 1, dtype=int).tolist()
+def pieces_of(clip: TalkingClip, longest: int) -> list[Piece]:
+    """In equal parts."""
+    edges = np.linspace(0, clip.frames, -(-clip.frames // longest) + 1, dtype=int).tolist()
     return [Piece(clip, start, stop) for start, stop in pairwise(edges)]
 
 
 @dataclass(frozen=True)
 class PieceReader:
-    """From the clips and their videos, or from a cache of features if there is one."""
+    """From the clips and their videos, or from a cache of features if there is one.
+
+    Attributes:
+        voices: For some videos, what is heard in place of their own sound.
+    """
 
     crop: LipCrop | None
     cache: Path | None = None
+    voices: Mapping[Path, Floats] = field(default_factory=dict)
 
-    def __call__(self, piece: Piece) -> Signals:
+    def __call__(self, piece: Piece, spoiling: Draws | None = None) -> Signals:
         if self.cache:
             arrays = read_cached(piece.file_in(self.cache))
             return Signals(*(torch.from_numpy(arrays[name]) for name in Signals._fields))
         clip = piece.clip.read(with_pixels=self.crop is not None)
-        sound = padded_span(clip.mixture, piece.start * SAMPLES_PER_FRAME, piece.stop * SAMPLES_PER_FRAME)
-        inputs, seen = face_inputs(clip.faces[0].span(piece.start, piece.stop), self.crop)
+        voice = self.voices.get(piece.clip.video.path, clip.mixture)
+        sound = padded_span(voice, piece.start * SAMPLES_PER_FRAME, piece.stop * SAMPLES_PER_FRAME)
+        face = clip.faces[0].span(piece.start, piece.stop)
+        inputs, seen = face_inputs(_spoilt(face, spoiling) if spoiling else face, self.crop)
         return Signals(torch.from_numpy(sound), torch.from_numpy(inputs), torch.from_numpy(seen))
 
 
@@ -90,13 +97,14 @@ class Stretches:
     pieces: Sequence[Piece]
     read: PieceReader
     frames: int
+    degrade_probability: float = 0.0
     shuffled: bool = False
 
     def __len__(self) -> int:
         return len(self.pieces)
 
     def __call__(self, index: int, draws: Draws) -> list[AVBatch]:
-        face = voice = self.read(self.pieces[index])
+        face = voice = self.read(self.pieces[index], draws if draws.chance(self.degrade_probability) else None)
         if self.shuffled:
             voice = self.read(self.pieces[(index + 1 + draws.below(max(len(self) - 1, 1))) % len(self)])
         length = min(len(face.seen), len(voice.seen))
@@ -125,6 +133,25 @@ class Trials:
 def stack_rows(examples: Sequence[Sequence[AVBatch]]) -> AVBatch:
     columns = zip(*(row for rows in examples for row in rows), strict=True)
     return AVBatch(*(pad_sequence(list(c), batch_first=True) if c[0].ndim else torch.stack(c) for c in columns))
+
+
+@dataclass(frozen=True)
+class _FramesInMemory:
+    images: Frames
+
+    def frames(self, start: int = 0) -> Iterator[Image]:
+        return iter(self.images[start:])
+
+
+def _spoilt(face: FaceTrack, draws: Draws) -> FaceTrack:
+    """As the challenge's track 2 is, but never out of sync: that would teach a wrong answer for every frame."""
+    if not (images := list(islice(face.source.frames(face.start), len(face.quality))) if face.source else []):
+        return face
+    odds = {kind: chance for kind, (_, chance) in KINDS.items() if kind != "desync"}
+    rng = np.random.default_rng(draws.below(2**31))
+    kind = str(rng.choice(list(odds), p=np.array(list(odds.values())) / sum(odds.values())))
+    frames, landmarks = degrade(np.stack(images), face.landmarks[: len(images)], rng, kind)
+    return FaceTrack.from_landmarks(landmarks, _FramesInMemory(frames)).span(0, len(face.quality))
 
 
 def _row(voice: Signals, face: Signals, start: int, frames: int) -> AVBatch:

@@ -50,7 +50,8 @@ def _open(mixture: Mixture, listen: bool) -> GivenMixture:
     sound, *references = (SoundFile(file.path, length) for file in (sound, *references))
     if listen:
         _listen(sound, references)
-    sources = tuple(Source(file, voice.speaker) for file, voice in zip(references, mixture.voices, strict=True))
+    voices = zip(references, mixture.voices, strict=True)
+    sources = tuple(Source(file, voice.speaker, voice.text() or None) for file, voice in voices)
     return GivenMixture(mixture.recording, sound, sources)
 
 

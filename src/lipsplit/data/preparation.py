@@ -70,5 +70,7 @@ def report_faults(faults: Sequence[str], total: int, what: str, skip_bad: bool) 
     if len(faults) == total:
         raise InputError(f"none of {total} {what} can be used:{listed}")
     if not skip_bad:
-        raise InputError(f"{len(faults)} of {total} {what} cannot be used (data.skip_bad=true leaves them out):{listed}")
+        raise InputError(
+            f"{len(faults)} of {total} {what} cannot be used (data.skip_bad=true leaves them out):{listed}"
+        )
     log.warning("%d of %d %s are left out:%s", len(faults), total, what, listed)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from lipsplit.data.draws import Draws
@@ -18,16 +19,44 @@ LOUDEST_PEAK = 0.9
 
 
 class Example(NamedTuple):
-    """`mixture` is (samples,) and `references` (sources, samples), of which the first `samples` are not padding."""
+    """`mixture` is (samples,) and `references` (sources, samples), of which the first `samples` are not padding.
+
+    `texts` has the words of each reference, or None where they are unknown or the reference holds only some of them.
+    """
 
     mixture: Tensor
     references: Tensor
+    samples: int
+    texts: tuple[str | None, ...]
+
+
+class SeparationBatch(NamedTuple):
+    """Examples, padded with zeros to the longest. `samples` is (batch,), and `texts[item][source]` a text or None."""
+
+    mixtures: Tensor
+    references: Tensor
     samples: Tensor
+    texts: list[tuple[str | None, ...]]
+
+
+def stack_examples(examples: Sequence[Example]) -> SeparationBatch:
+    mixtures, references, samples, texts = zip(*examples, strict=True)
+    longest = max(map(len, mixtures))
+
+    def stacked(waves: Sequence[Tensor]) -> Tensor:
+        return torch.stack([F.pad(wave, (0, longest - wave.shape[-1])) for wave in waves])
+
+    return SeparationBatch(stacked(mixtures), stacked(references), torch.tensor(samples), list(texts))
 
 
 class Source(NamedTuple):
     sound: Sound
     speaker: str
+    text: str | None = None
+
+    def text_of(self, samples: int) -> str | None:
+        """The words of a stretch this long, which are known only if it is the whole."""
+        return self.text if samples >= len(self.sound) else None
 
 
 @dataclass(frozen=True)
@@ -51,28 +80,32 @@ class Stretches:
     def __call__(self, index: int, draws: Draws) -> Example:
         mixture = self.mixtures[index]
         span, references = _audible_stretch([source.sound for source in mixture.sources], self.samples, draws)
-        return _example(mixture.sound[span], references, self.samples if self.pad else references.shape[1])
+        texts = tuple(source.text_of(self.samples) for source in mixture.sources)
+        return _example(mixture.sound[span], references, self.samples if self.pad else references.shape[1], texts)
 
 
 @dataclass(frozen=True)
 class DynamicMixtures:
     """Each source with one of another speaker, up to `spread_db` louder or softer.
 
-    A source with no speaker label passes for a speaker of its own.
+    A source with no speaker label passes for a speaker of its own. With `per_epoch`, there are that many items,
+    and each draws its first source too.
     """
 
     sources: Sequence[Source]
     samples: int
     spread_db: float
+    per_epoch: int | None = None
 
     def __post_init__(self) -> None:
         if len({source.speaker or index for index, source in enumerate(self.sources)}) < 2:
             raise InputError("mixing on the fly needs speech of two speakers or more, in training and in validation")
 
     def __len__(self) -> int:
-        return len(self.sources)
+        return self.per_epoch or len(self.sources)
 
     def __call__(self, index: int, draws: Draws) -> Example:
+        index = draws.below(len(self.sources)) if self.per_epoch else index
         pair = self.sources[index], self.sources[self.partner(index, draws)]
         voices = [_audible_stretch([source.sound], self.samples, draws)[1][0] for source in pair]
         length = max(map(len, voices))
@@ -84,7 +117,7 @@ class DynamicMixtures:
         if (powers := np.array([voice.var() for voice in voices])).min() > QUIET_POWER:
             references[1] *= np.sqrt(powers[0] / powers[1]) * draws.decibels(-self.spread_db, self.spread_db).item()
         references *= LOUDEST_PEAK / max(np.abs(references.sum(0)).max(), LOUDEST_PEAK)
-        return _example(references.sum(0), references, self.samples)
+        return _example(references.sum(0), references, self.samples, tuple(s.text_of(self.samples) for s in pair))
 
     def partner(self, index: int, draws: Draws) -> int:
         speaker = self.sources[index].speaker
@@ -106,6 +139,6 @@ def _audible_stretch(sounds: Sequence[Sound], samples: int, draws: Draws) -> tup
     return span, waves
 
 
-def _example(mixture: Floats, references: Floats, samples: int) -> Example:
+def _example(mixture: Floats, references: Floats, samples: int, texts: tuple[str | None, ...]) -> Example:
     padded = padded_span(mixture, 0, samples), padded_span(references.T, 0, samples).T.copy()
-    return Example(torch.from_numpy(padded[0]), torch.from_numpy(padded[1]), torch.tensor(len(mixture)))
+    return Example(torch.from_numpy(padded[0]), torch.from_numpy(padded[1]), len(mixture), texts)

@@ -82,7 +82,7 @@ def _identify(sources: Sequence[Source], labels: Sequence[Hashable | None]) -> l
 
 def _alike(sounds: Sequence[Sound]) -> Iterator[tuple[int, int]]:
     """Only sounds that have one of their highest peaks at the same sample are compared, so this is near linear."""
-    sketches, by_peak = {}, defaultdict[int, list[int]](list)
+    sketches, by_peak = dict[int, np.ndarray](), defaultdict[int, list[int]](list)
     for index, sound in enumerate(sounds):
         opening = padded_span(sound[:OPENING_SAMPLES], 0, OPENING_SAMPLES)
         sketch = opening[::SKETCH_STEP] / max(float(np.linalg.norm(opening[::SKETCH_STEP])), 1e-20)

@@ -61,7 +61,11 @@ def read_cached(file: Path) -> dict[str, np.ndarray]:
 
 
 def tracked_clips(
-    videos: Sequence[FaceVideo], folder: Path, progress: Progress = no_progress, workers: int = 0, skip_bad: bool = False
+    videos: Sequence[FaceVideo],
+    folder: Path,
+    progress: Progress = no_progress,
+    workers: int = 0,
+    skip_bad: bool = False,
 ) -> list[TalkingClip]:
     """Tracks the videos that the cache lacks. Those that show no face are left out, and counted."""
     faults: list[str] = []
@@ -71,8 +75,12 @@ def tracked_clips(
         with suppress(FileNotFoundError):
             index = json.loads((folder / INDEX_FILE).read_bytes())
         stamps = {video: _stamp(video.path) for video in videos}
-        due = [video for video, stamp in stamps.items() if stamp not in index or not (folder / index[stamp][0]).exists()]
-        for done, (video, clip) in enumerate(zip(due, in_workers(partial(_tracked, folder), due, workers), strict=True)):
+        due = [
+            video for video, stamp in stamps.items() if stamp not in index or not (folder / index[stamp][0]).exists()
+        ]
+        for done, (video, clip) in enumerate(
+            zip(due, in_workers(partial(_tracked, folder), due, workers), strict=True)
+        ):
             if isinstance(clip, TalkingClip):
                 index[stamps[video]] = clip.file.name, clip.frames, clip.seen_frames
             elif isinstance(clip, InputError):
@@ -149,7 +157,11 @@ def _entry(folder: Path, content: bytes) -> Path:
 
 def _store(file: Path, sound: Floats, face: FaceTrack) -> None:
     face = face.span(0, frame_count(len(sound)))
-    arrays = {"sound": sound.astype(np.float16), "landmarks": face.landmarks, "quality": face.quality}
+    arrays: dict[str, np.ndarray] = {
+        "sound": sound.astype(np.float16),
+        "landmarks": face.landmarks,
+        "quality": face.quality,
+    }
     with atomic_path(file) as scratch:
         scratch.write_bytes(safetensors.numpy.save(arrays))
 

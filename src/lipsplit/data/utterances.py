@@ -14,16 +14,31 @@ SIDES = {"train": "training", "training": "training", "test": None} | dict.fromk
 
 
 class Utterance(NamedTuple):
-    """`side` is training or validation, or empty if the manifest does not say."""
+    """`side` is training or validation."""
 
     audio: Path
     speaker: str
     side: str
 
 
+def manifest_file(root: Path) -> Path:
+    """`root` is the file, or a folder that holds `manifest.csv` or `manifest.jsonl`."""
+    if (path := next(filter(Path.is_file, [root, root / "manifest.csv", root / "manifest.jsonl"]), None)) is None:
+        raise InputError(
+            f"{root.absolute()}: no manifest here. Pass data.root=FILE, a CSV or JSONL file with the columns "
+            "audio and speaker, or mixture, s1 and s2"
+        )
+    return path
+
+
+def lists_mixtures(path: Path) -> bool:
+    return "mixture" in read_table(path, ["mixture", *AUDIO_COLUMNS])[0][1]
+
+
 def read_utterances(path: Path) -> list[Utterance]:
     """Rows whose split is test are left out."""
-    header, rows = read_table(path, AUDIO_COLUMNS)
+    rows = read_table(path, AUDIO_COLUMNS)
+    header = list(rows[0][1])
     audio, speaker = (_column(header, names, path) for names in (AUDIO_COLUMNS, SPEAKER_COLUMNS))
     utterances: dict[Path, Utterance] = {}
     for line, row in rows:
@@ -32,11 +47,11 @@ def read_utterances(path: Path) -> list[Utterance]:
         split = row.get("split", "").lower()
         if "split" in header and split not in SIDES:
             raise InputError(f"{path}, line {line}: the split must be train, dev or test, not '{split}'")
-        if (side := SIDES.get(split, "")) is not None:
+        if (side := SIDES.get(split, "training")) is not None:
             utterance = Utterance(file_in(path, row[audio]), row[speaker], side)
             if utterances.setdefault(utterance.audio, utterance) != utterance:
                 raise InputError(f"{path}, line {line}: lists {row[audio]} again, with another speaker or split")
-    if not utterances:
+    if all(utterance.side != "training" for utterance in utterances.values()):
         raise InputError(f"{path}: has no rows to train on")
     return list(utterances.values())
 

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from lipsplit.errors import InputError
+from lipsplit.faces.pictures import pictures_of
 from lipsplit.timeline import around
 from lipsplit.types import FaceTrack, Image
 
@@ -15,33 +15,31 @@ OUTSIDE_GREY = 110  # What SyncNet's face crops are padded with.
 
 @dataclass(frozen=True)
 class LipCrop:
-    """A grey square, placed by the box around a face's landmarks.
+    """A square, placed by the box around a face's landmarks.
 
     Attributes:
         size: Its side in pixels.
         scale: Its side, over the longer side of the box.
         drop: How far its centre lies below that of the box, in the same unit.
         smoothing_frames: The box is the median over this many frames, so that it follows the head and not the jaw.
+        colour: Whether the pictures keep a last axis of red, green and blue, or are grey.
     """
 
     size: int
     scale: float
     drop: float
     smoothing_frames: int
+    colour: bool = False
 
     def __call__(self, face: FaceTrack) -> tuple[NDArray[np.uint8], NDArray[np.bool_]]:
         """(frames, size, size), and for which frames there is a picture of the face. The others are zeros."""
-        pictures = np.zeros((len(face.quality), self.size, self.size), np.uint8)
+        pictures = np.zeros((len(face.quality), self.size, self.size, *[3] * self.colour), np.uint8)
         cut, seen = np.zeros(len(pictures), bool), face.quality > 0
         if not seen.any():
             return pictures, cut
-        if face.source is None:
-            raise InputError("this matcher reads pixels, so each FaceTrack needs a source of frames")
-        squares, frames = self._squares(face, seen), np.flatnonzero(seen)
-        first, stop = max(int(frames[0]), -face.start), int(frames[-1]) + 1
-        for index, image in zip(range(first, stop), face.source.frames(face.start + first), strict=False):
-            if seen[index]:
-                pictures[index], cut[index] = self._cut(image, *squares[index]), True
+        squares = self._squares(face, seen)
+        for index, image in pictures_of(face):
+            pictures[index], cut[index] = self._cut(image, *squares[index]), True
         return pictures, cut
 
     def _squares(self, face: FaceTrack, seen: NDArray[np.bool_]) -> NDArray[np.float64]:
@@ -62,5 +60,5 @@ class LipCrop:
         to_image = np.array([[step, 0, x - step * (pixels - 1) / 2], [0, step, y - step * (pixels - 1) / 2]])
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         square = cv2.warpAffine(image, to_image, (pixels, pixels), flags=flags, borderValue=(OUTSIDE_GREY,) * 3)
-        grey = cv2.cvtColor(square, cv2.COLOR_RGB2GRAY)
-        return cv2.resize(grey, (self.size, self.size), interpolation=cv2.INTER_AREA)
+        square = square if self.colour else cv2.cvtColor(square, cv2.COLOR_RGB2GRAY)
+        return cv2.resize(square, (self.size, self.size), interpolation=cv2.INTER_AREA)

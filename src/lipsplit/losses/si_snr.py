@@ -16,6 +16,7 @@ class Matched(NamedTuple):
     estimates: Tensor
     si_snr: Tensor
     audible: Tensor
+    unordered: Tensor
 
     @property
     def per_item(self) -> Tensor:
@@ -56,4 +57,4 @@ def match_by_si_snr(estimates: Tensor, references: Tensor, samples: Tensor | Non
     orders = torch.tensor(list(permutations(range(sources))), device=device)
     candidates = pairs[:, orders, torch.arange(sources, device=device)]
     rows, best = torch.arange(batch, device=device), (candidates * audible[:, None]).sum(-1).argmax(1)
-    return Matched(estimates[rows[:, None], orders[best]], candidates[rows, best], audible)
+    return Matched(estimates[rows[:, None], orders[best]], candidates[rows, best], audible, estimates)

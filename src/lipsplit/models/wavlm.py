@@ -61,7 +61,9 @@ class WavLMEncoder(PretrainedEncoder):
         frames = valid.sum(1).clamp_min(1)
         features = inputs.new_zeros(*valid.shape, self.features, dtype=torch.float32)
         # The base models normalise over all of time, padding included, so only equal lengths can share a call.
-        groups = [frames.argsort()] if self.ignores_padding else [(frames == n).nonzero()[:, 0] for n in frames.unique()]
+        groups = (
+            [frames.argsort()] if self.ignores_padding else [(frames == n).nonzero()[:, 0] for n in frames.unique()]
+        )
         for rows in (rows for group in groups for rows in group.split(CLIPS_AT_ONCE)):
             longest = int(frames[rows].max())
             features[rows, :longest] = self._columns(inputs[rows, : longest * SAMPLES_PER_FRAME], frames[rows])

@@ -1,74 +1,95 @@
-"""Training AV-CLIP to tell whether a voice and a face move together."""
+"""Training SFA's AV-CLIP, whose backbones see a whole piece and whose heads see a stretch of it."""
 
-from collections.abc import Sequence
-from functools import partial
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
+from typing import Any, cast
 
 import torch
-from torch import Tensor
+import torch.nn.functional as F
+from omegaconf import OmegaConf
+from torch import Tensor, nn
 
-from lipsplit.data.draws import Draws
-from lipsplit.data.lip_batches import LipBatch, lip_batch
-from lipsplit.data.talking_faces import TrackedClips, list_videos, tracked_clips
-from lipsplit.losses.infonce import symmetric_infonce
-from lipsplit.models.avclip import AVClip
+from lipsplit.data.av_examples import AVBatch, PieceReader, Stretches, Trials, stack_rows
+from lipsplit.data.face_corpora import FaceVideo
+from lipsplit.data.face_inputs import crop_of
+from lipsplit.errors import ConfigError, ModelError
+from lipsplit.faces.crop import LipCrop
+from lipsplit.models.pretrained_encoder import PretrainedEncoder
+from lipsplit.models.registry import load_model
 from lipsplit.progress import Progress
+from lipsplit.training import feature_cache
 from lipsplit.training.batches import Batches
-from lipsplit.training.calibration import fit_calibration
-from lipsplit.training.task import Task, hold_out
-from lipsplit.types import FRAME_RATE
+from lipsplit.training.contrastive import ContrastiveTask, Embedded
+from lipsplit.training.face_data import find_videos, read_face_data, separated_voices
+from lipsplit.training.pretrained import pretrained_avclip
+from lipsplit.types import FRAME_RATE, Floats
 
 
-class AVClipTask(Task):
-    """The best weights are those that assign best. The loss can also be lowered by learning where in a clip one is."""
+class AVClipTask(ContrastiveTask):
+    @cached_property
+    def videos(self) -> list[FaceVideo]:
+        return find_videos(self.config.data)
 
-    role = "matcher"
-    model: AVClip
+    @property
+    def crop(self) -> LipCrop | None:
+        return crop_of(self.model.video)
+
+    def new_model(self) -> tuple[dict[str, Any], nn.Module]:
+        self.videos  # noqa: B018  A missing corpus is reported before a gigabyte is fetched.
+        settings = cast(dict[str, Any], OmegaConf.to_container(self.config.model, resolve=True))
+        return pretrained_avclip(settings) if settings["architecture"] == "avclip" else super().new_model()
 
     def read_data(self, progress: Progress) -> tuple[Batches, Batches]:
-        data, root = self.config.data, Path(self.config.data.root).expanduser()
-        clips = tracked_clips(list_videos(root, data.subsets, data.how_to_get), Path(data.cache), progress)
-        training, validation = hold_out(clips.files, data.validation_share, root)
+        data, crop = self.config.data, self.crop
+        if data.degrade_probability and (data.features or crop is None):
+            raise ConfigError(
+                "data.degrade_probability spoils pixels, so it needs a pixel encoder and data.features=null"
+            )
+        self.faces = read_face_data(data, self.videos, progress)
+        self.reader = PieceReader(crop, Path(data.features).expanduser() if data.features else None)
+        self.separated: dict[Path, Floats] = {}
+        frames = round(data.segment_seconds * FRAME_RATE)
+        stretches = Stretches(self.faces.pieces, self.reader, frames, data.degrade_probability, data.shuffle_audio)
+        heard = replace(self.reader, cache=None, voices=self.separated) if self.faces.mixtures else self.reader
+        return (
+            Batches.of(stretches, stack_rows, data.passes),
+            Batches.of(Trials(self.faces.pairs, heard, frames), stack_rows, data.validation_passes, size=8),
+        )
 
-        def batches(files: list[Path], seed: int, passes: int) -> Batches:
-            make = partial(_batch, TrackedClips(files), round(data.segment_seconds * FRAME_RATE), data.augment)
-            return Batches(make, len(files), data.batch_size, seed, passes)
+    def prepare(self, device: torch.device, rank: int, ranks: int, progress: Progress) -> None:
+        pieces = list(self.faces.pieces)
+        if self.faces.mixtures:
+            try:
+                separator, _ = load_model(str(self.config.data.separator), "separator")
+            except ModelError as error:
+                raise ModelError(
+                    f"{error}. Validation is on separated speech: train experiment=separator_remix first, "
+                    "or name a separator with data.separator=RUN"
+                ) from error
+            self.separated.update(separated_voices(self.faces, separator, device, progress))
+        else:
+            pieces += [piece for pair in self.faces.pairs for piece in pair]
+        if folder := self.reader.cache:
+            feature_cache.claim(folder, self.model, self.description)
+            share, live = list(dict.fromkeys(pieces))[rank::ranks], replace(self.reader, cache=None)
+            feature_cache.fill(folder, share, live, self.model, self.config.data.workers, progress)
 
-        return batches(training, self.config.seed, data.passes), batches(validation, 0, data.validation_passes)
-
-    def training_step(self, batch: LipBatch) -> Tensor:
-        loss, _, _ = self._forward(batch)
-        self.log("train/loss", loss, batch_size=len(batch.waves))
-        return loss
-
-    def on_validation_start(self) -> None:
-        self._similarities: list[Tensor] = []
-
-    def validation_step(self, batch: LipBatch, _: int) -> None:
-        loss, video, audio = self._forward(batch)
-        self.log("val/loss", loss, batch_size=len(batch.waves), sync_dist=True)
-        video = video * batch.seen[..., None]
-        # The wrong voice is another clip's, moved in time, as read sentences all start at about the same moment.
-        wrong = audio.roll((1, audio.shape[1] // 3), (0, 1))
-        own, other = ((video * voices).sum((1, 2)) for voices in (audio, wrong))
-        self._similarities.append(torch.stack([own, other, batch.seen.sum(1)]))
-
-    def on_validation_epoch_end(self) -> None:
-        own, other, frames = torch.cat(self._similarities, 1).cpu()
-        accuracy = (own > other)[frames > 0].float().mean().item()
-        matching = torch.arange(2 * len(own)) < len(own)
-        self.model.calibration.copy_(fit_calibration(torch.cat([own, other]), frames.repeat(2), matching))
-        self.log("val/assignment_accuracy", accuracy, sync_dist=True)
-        self.keep_if_best(accuracy)
-
-    def _forward(self, batch: LipBatch) -> tuple[Tensor, Tensor, Tensor]:
-        video, audio = self.model.embed_video(batch.faces, batch.seen), self.model.embed_audio(batch.waves, batch.heard)
-        # Encoders can tell how far a frame is from the ends of a crop, which would give the answer away.
-        edge = self.config.data.edge_frames
-        scored = slice(edge, video.shape[1] - edge)
-        loss = symmetric_infonce(video[:, scored], audio[:, scored], batch.seen[:, scored], self.model.sharpness)
-        return loss, video, audio
+    def embed(self, batch: AVBatch) -> Embedded:
+        places = torch.arange(int(batch.frames.max()), device=batch.frames.device)
+        inside = places < batch.frames[:, None]
+        audio, _ = _embed(self.model.audio, batch.audio, batch.heard, batch.audio_start[:, None] + places, inside)
+        video, seen = _embed(self.model.video, batch.video, batch.seen, batch.video_start[:, None] + places, inside)
+        return Embedded(video, audio, seen)
 
 
-def _batch(clips: TrackedClips, frames: int, augment: bool, chosen: Sequence[int], draws: Draws) -> LipBatch:
-    return lip_batch([clips[index] for index in chosen], frames, draws, augment)
+def _embed(encoder: nn.Module, inputs: Tensor, valid: Tensor, places: Tensor, inside: Tensor) -> tuple[Tensor, Tensor]:
+    """The frames at `places`, and which of them are valid."""
+    chosen = torch.arange(len(places), device=places.device)[:, None], places * inside
+    if isinstance(encoder, PretrainedEncoder):
+        # Cached features are (batch, frames, features), which neither sound nor pictures are.
+        features = inputs.float() if inputs.ndim == 3 else encoder.extract(inputs, valid)
+        embedded = encoder.head(features[chosen], valid[chosen] & inside)
+    else:
+        embedded = encoder(inputs, valid)[chosen]
+    return F.normalize(embedded.float(), dim=-1), valid[chosen] & inside

@@ -1,89 +1,96 @@
-"""What every kind of training shares: the model, its optimiser, its batches and its best weights."""
+"""What one kind of training has to say for itself: its model, its data, its loss and its measures."""
 
-import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar, cast
 
 import numpy as np
-import pytorch_lightning as pl
 import torch
-from hydra.utils import instantiate
 from omegaconf import DictConfig, OmegaConf
-from torch.utils.data import DataLoader
+from torch import Tensor, nn
+from torch.utils.tensorboard import SummaryWriter
 
-from lipsplit.checkpoint import BEST_OF_RUN, read_checkpoint, write_checkpoint
-from lipsplit.errors import InputError
-from lipsplit.models.registry import build_model, load_weights
+from lipsplit.checkpoint import read_checkpoint
+from lipsplit.errors import ConfigError, InputError, ModelError
+from lipsplit.models.registry import build_model, load_model, load_weights
 from lipsplit.progress import Progress
-from lipsplit.training.batches import Batches, loader
+from lipsplit.training.batches import Batches
 
 Item = TypeVar("Item")
+Rows = Mapping[str, Tensor]  # Each has an entry for every item.
 
 
-class Task(pl.LightningModule):
-    """A subclass reads its data, defines the two steps, and reports each validation with `keep_if_best`."""
+class Task(nn.Module):
+    """A subclass sets the class attributes and defines `read_data`, `losses` and `measure`.
+
+    Attributes:
+        role: The model's, in the registry.
+        score: The measure that picks the best weights and finds plateaus. Higher is better.
+        description: The model's architecture and arguments, which are saved with its weights.
+        critics: Frozen networks that only the loss needs. They stay in evaluation mode and are never saved.
+    """
 
     role: ClassVar[str]
+    score: ClassVar[str]
 
-    def __init__(self, config: DictConfig, progress: Progress) -> None:
+    def __init__(self, config: DictConfig, progress: Progress, resumed: Mapping[str, Any] | None = None) -> None:
+        """`resumed` describes the model of a run under way, whose weights are loaded later."""
         super().__init__()
-        self.config = config
-        self.description = cast(dict[str, Any], OmegaConf.to_container(config.model, resolve=True))
-        self.model = build_model(self.description, self.role)
-        if config.init_from:
-            load_weights(self.model, read_checkpoint(config.init_from))
-        self.best_score = -math.inf
+        self.config, self.critics = config, nn.ModuleDict()
+        if resumed:
+            self.description, self.model = dict(resumed), build_model(resumed, self.role)
+        elif config.model.architecture is None:
+            if not config.init_from:
+                raise ConfigError(f"this experiment fine-tunes a {self.role}; name its run with init_from=RUN")
+            try:
+                self.model, checkpoint = load_model(str(config.init_from), self.role)
+            except ModelError as error:
+                raise ModelError(
+                    f"{error}. Train that {self.role} first, or name another with init_from=RUN"
+                ) from error
+            self.description = checkpoint.model
+        else:
+            self.description, self.model = self.new_model()
+            if config.init_from:
+                load_weights(self.model, read_checkpoint(str(config.init_from)))
         self.training_batches, self.validation_batches = self.read_data(progress)
 
+    def new_model(self) -> tuple[dict[str, Any], nn.Module]:
+        """The description and the network for step 0. A task that starts from public weights loads them here."""
+        description = cast(dict[str, Any], OmegaConf.to_container(self.config.model, resolve=True))
+        return description, build_model(description, self.role)
+
     def read_data(self, progress: Progress) -> tuple[Batches, Batches]:
-        """Checks the data and gives the batches for training and for validation."""
+        """Checks the data, and gives the batches for training and for validation."""
         raise NotImplementedError
 
-    def train_dataloader(self) -> DataLoader:
-        ranks = self.global_rank, self.trainer.world_size
-        return loader(self.training_batches, lambda: self.current_epoch, self.config.data.workers, *ranks)
+    def prepare(self, device: torch.device, rank: int, ranks: int, progress: Progress) -> None:
+        """Work before the first step that needs the model on its device. The ranks wait for each other afterwards."""
 
-    def val_dataloader(self) -> DataLoader:
-        return loader(self.validation_batches, lambda: 0, self.config.data.workers)
+    def losses(self, batch: Any) -> dict[str, Tensor]:
+        """`loss` is minimised, and every entry is logged. The keys must not depend on the batch."""
+        raise NotImplementedError
 
-    def configure_optimizers(self) -> Any:
-        # Biases, norms and the temperature take no weight decay.
-        trained = [parameter for parameter in self.parameters() if parameter.requires_grad]
-        groups = [
-            {"params": [parameter for parameter in trained if parameter.ndim > 1]},
-            {"params": [parameter for parameter in trained if parameter.ndim <= 1], "weight_decay": 0.0},
-        ]
-        optimizer = instantiate(self.config.optimizer, _partial_=True)(groups)
-        steps, share = int(self.trainer.estimated_stepping_batches), self.config.scheduler.warmup_share
-        scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: warmup_cosine(step, steps, share))
-        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": scheduler, "interval": "step"}}
+    def measure(self, batch: Any) -> Rows:
+        raise NotImplementedError
 
-    def keep_if_best(self, score: float) -> None:
-        if score >= self.best_score:
-            self.best_score = score
-            if self.trainer.is_global_zero:
-                write_checkpoint(Path(self.config.out, BEST_OF_RUN), self.description, self.model.state_dict())
+    def summarise(self, rows: Rows) -> dict[str, float]:
+        """From the rows of all validation items. Every rank gets the same, and may fit buffers of the model to them."""
+        return {name: values.double().nanmean().item() for name, values in rows.items()}
 
-    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        checkpoint["best_score"] = self.best_score
+    def illustrate(self, batch: Any, writer: SummaryWriter, number: int, step: int) -> None:
+        """Shows one of the first few validation batches in TensorBoard."""
 
-    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        self.best_score = checkpoint["best_score"]
-
-
-def warmup_cosine(step: int, steps: int, warmup_share: float) -> float:
-    """The share of the full learning rate at an optimiser step."""
-    warmup = max(round(steps * warmup_share), 1)
-    if step < warmup:
-        return (step + 1) / warmup
-    return (1 + math.cos(math.pi * min((step + 1 - warmup) / (steps + 1 - warmup), 1))) / 2
+    def train(self, mode: bool = True) -> "Task":
+        super().train(mode)
+        self.critics.eval()
+        return self
 
 
 def hold_out(items: Sequence[Item], share: float, where: Path) -> tuple[list[Item], list[Item]]:
     """Splits into training and validation, the same way whatever the run's seed."""
     count = max(round(len(items) * share), 2)
     if len(items) < count + 2:
-        raise InputError(f"{where}: has too little to both train and validate on ({len(items)} usable items)")
+        raise InputError(f"{where}: has too little to both train and validate on ({len(items)}, of {count + 2} needed)")
     held = set(np.random.default_rng(0).permutation(len(items))[:count].tolist())
     return [item for i, item in enumerate(items) if i not in held], [items[i] for i in sorted(held)]

@@ -1,22 +1,26 @@
 """Training the small voice embedding, by naming the training voices with a margin."""
 
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import torch
 import torch.nn.functional as F
 from omegaconf import DictConfig
 from torch import Tensor, nn
 
-from lipsplit.data.speakers import DecodedSpeech, decoded_speakers, list_speakers
+from lipsplit.data.draws import Draws
+from lipsplit.data.speakers import list_speakers
 from lipsplit.data.voice_batches import SPEEDS, VoiceBatch, voice_batch
 from lipsplit.errors import ConfigError
 from lipsplit.models.voiceprint import Voiceprint
 from lipsplit.progress import Progress
 from lipsplit.training.batches import Batches
 from lipsplit.training.calibration import fit_calibration
-from lipsplit.training.task import Task, hold_out
-from lipsplit.types import FRAME_RATE, SAMPLE_RATE
+from lipsplit.training.separation_data import speech_of
+from lipsplit.training.task import Rows, Task, hold_out
+from lipsplit.types import FRAME_RATE, SAMPLE_RATE, Sound
 
 ENROLLED_CROPS = 3
 
@@ -24,43 +28,40 @@ ENROLLED_CROPS = 3
 class VoiceprintTask(Task):
     """Validation is on speakers that training never hears."""
 
-    role = "voiceprint"
+    role, score = "voiceprint", "accuracy"
     model: Voiceprint
 
-    def __init__(self, config: DictConfig, progress: Progress) -> None:
-        super().__init__(config, progress)
-        self.voices = nn.Parameter(0.1 * torch.randn(self.training_batches.items, config.model.width))
+    def __init__(self, config: DictConfig, progress: Progress, resumed: Mapping[str, Any] | None = None) -> None:
+        super().__init__(config, progress, resumed)
+        width = self.model.encoder.stack.exit.out_features
+        self.voices = nn.Parameter(0.1 * torch.randn(self.training_batches.items, width))
 
     def read_data(self, progress: Progress) -> tuple[Batches, Batches]:
-        data, root = self.config.data, Path(self.config.data.root).expanduser()
-        speakers = decoded_speakers(list(list_speakers(root, data.how_to_get).values()), Path(data.cache), progress)
+        data, root = self.config.data, Path(str(self.config.data.root)).expanduser()
+        if data.validation_passes <= ENROLLED_CROPS:
+            raise ConfigError(f"data.validation_passes must be over {ENROLLED_CROPS}, the crops that enrol a voice")
+        speakers = [source.sound for source in speech_of(data, list_speakers(root, data.how_to_get), progress)]
         training, validation = hold_out(speakers, data.validation_share, root)
 
-        def batches(chosen: list[DecodedSpeech], seed: int, passes: int) -> Batches:
-            make = partial(voice_batch, chosen, round(data.segment_seconds * SAMPLE_RATE))
-            return Batches(make, len(chosen) * len(SPEEDS), data.batch_size, seed, passes)
+        def batches(chosen: list[Sound], passes: int) -> Batches:
+            make = partial(_batch, chosen, round(data.segment_seconds * SAMPLE_RATE))
+            return Batches(make, len(chosen) * len(SPEEDS), passes)
 
-        return batches(training, self.config.seed, data.passes), batches(validation, 0, data.validation_passes)
+        return batches(training, data.passes), batches(validation, data.validation_passes)
 
-    def training_step(self, batch: VoiceBatch) -> Tensor:
+    def losses(self, batch: VoiceBatch) -> dict[str, Tensor]:
         cosines = self._embed(batch) @ F.normalize(self.voices).T
         margins = self.config.loss.margin * F.one_hot(batch.voices, len(self.voices))
-        loss = F.cross_entropy(self.config.loss.scale * (cosines - margins), batch.voices)
-        self.log("train/loss", loss, batch_size=len(batch.voices))
-        return loss
+        return {"loss": F.cross_entropy(self.config.loss.scale * (cosines - margins), batch.voices)}
 
-    def on_validation_start(self) -> None:
-        self._heard: dict[int, list[Tensor]] = {}
+    def measure(self, batch: VoiceBatch) -> Rows:
+        return {"voices": batch.voices, "embeddings": self._embed(batch)}
 
-    def validation_step(self, batch: VoiceBatch, _: int) -> None:
-        for voice, embedding in zip(batch.voices.tolist(), self._embed(batch).cpu(), strict=True):
-            self._heard.setdefault(voice, []).append(embedding)
-
-    def on_validation_epoch_end(self) -> None:
-        heard = [torch.stack(crops) for crops in self._heard.values() if len(crops) > ENROLLED_CROPS]
-        if len(heard) < 2:
+    def summarise(self, rows: Rows) -> dict[str, float]:
+        heard = [rows["embeddings"][rows["voices"] == voice] for voice in rows["voices"].unique()]
+        if len(heard := [crops for crops in heard if len(crops) > ENROLLED_CROPS]) < 2:
             raise ConfigError(
-                f"validation must hear each voice over {ENROLLED_CROPS} times; raise data.validation_passes"
+                f"validation must hear voices over {ENROLLED_CROPS} times; raise trainer.limit_val_batches"
             )
         prints = F.normalize(torch.stack([crops[:ENROLLED_CROPS].sum(0) for crops in heard]))
         own, other = (
@@ -70,9 +71,11 @@ class VoiceprintTask(Task):
         frames = self.config.data.segment_seconds * FRAME_RATE
         cosines, matching = torch.cat([own, other]), torch.arange(2 * len(own)) < len(own)
         self.model.calibration.copy_(fit_calibration(frames * cosines, torch.full_like(cosines, frames), matching))
-        accuracy = ((cosines > self.model.calibration[1].item()) == matching).float().mean().item()
-        self.log("val/accuracy", accuracy, sync_dist=True)
-        self.keep_if_best(accuracy)
+        return {"accuracy": ((cosines > self.model.calibration[1].item()) == matching).float().mean().item()}
 
     def _embed(self, batch: VoiceBatch) -> Tensor:
         return F.normalize(self.model(batch.waves).sum(1))
+
+
+def _batch(speakers: Sequence[Sound], samples: int, voices: Sequence[int], draws: Sequence[Draws]) -> VoiceBatch:
+    return voice_batch(speakers, samples, voices, draws[0])

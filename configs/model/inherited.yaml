@@ -1,0 +1,2 @@
+# Whatever init_from holds.
+architecture: null
