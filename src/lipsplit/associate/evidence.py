@@ -13,6 +13,7 @@ from lipsplit.types import FRAME_RATE, Clip, Floats
 LAG_BLOCK_FRAMES = 2 * FRAME_RATE
 # A priori, in nats: most videos are within a frame or two of their sound, and a few are far off.
 LAG_COST_PER_FRAME, LAG_COST_LIMIT = 1.0, 4.0
+UNFITTED = 1.0, 0.0  # The calibration that leaves values as they are.
 
 
 @dataclass(frozen=True)
@@ -64,16 +65,22 @@ class Ballot:
 
 @dataclass(frozen=True)
 class Vote:
-    """A scorer and its say. Without `calibrated`, its scores add up to their mean, as in SFA's equation 6."""
+    """A scorer and its say. Without `calibrated`, its scores add up to their mean, as in SFA's equation 6.
+
+    With a `scale`, its say in a clip where everyone talks is weight x tanh(margin / scale), as we read DAVE.
+    """
 
     name: str
     scorer: Scorer
     weight: float = 1.0
     calibrated: bool = True
+    scale: float | None = None
 
     def cast(self, clip: Clip, streams: Floats, activity: Floats) -> Ballot:
         """`activity` is (streams, frames), from 0 to 1: a stream says nothing about faces while it is silent."""
-        evidence = self.scorer.score(clip, streams)
+        return self.count(self.scorer.score(clip, streams), activity)
+
+    def count(self, evidence: Evidence, activity: Floats) -> Ballot:
         if not np.isfinite(evidence.values).all():
             raise ModelError(f"the vote '{self.name}' gave scores that are not finite")
         weights = np.broadcast_to(evidence.weights, evidence.values.shape)

@@ -3,24 +3,23 @@
 import logging
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from omegaconf import DictConfig
 
-from lipsplit.data.challenge import SPEAKERS, ChallengeClip, list_clips, read_landmarks
+from lipsplit.data.challenge import SPEAKERS, ChallengeClip, list_clips
+from lipsplit.enhance.routing import REAL, REMIX, confusion, in_words
 from lipsplit.errors import ConfigError, InputError, OutputError
 from lipsplit.files import atomic_path, check_writable, write_json
-from lipsplit.media.audio import read_sound
-from lipsplit.media.video import VideoFrames
 from lipsplit.media.wav import write_wav
+from lipsplit.pipeline.challenge_clips import read_clip
 from lipsplit.pipeline.loading import load
 from lipsplit.pipeline.pipeline import Pipeline
 from lipsplit.progress import Progress
 from lipsplit.results.folder import RESULT_FILE, is_complete, read_description, sha256
 from lipsplit.results.result import Result
-from lipsplit.types import Clip, FaceTrack
+from lipsplit.types import Clip
 
 log = logging.getLogger(__name__)
 
@@ -38,13 +37,37 @@ def run(config: DictConfig, progress: Progress) -> None:
     for batch in _read_ahead(due, pipeline, config.clips_per_batch or (4 if _on_cpu(pipeline) else 128)):
         failures |= {clip.key: read for clip, read in batch.items() if isinstance(read, InputError)}
         usable = {clip: read for clip, read in batch.items() if isinstance(read, Clip)}
-        for clip, result in zip(usable, pipeline.separate_talkers(list(usable.values())), strict=True):
-            _write(result, out / clip.key, _provenance(clip, pipeline))
+        for clip, result in _separate(usable, pipeline).items():
+            if isinstance(result, InputError):
+                failures[clip.key] = result
+            else:
+                _write(result, out / clip.key, _provenance(clip, pipeline))
         progress("Separating clips", done := done + len(batch), len(due))
     log.info("%d clips are in %s", len(clips) - len(failures), out)
+    if pipeline.enhancer.router is not None:
+        _report_routes([clip for clip in clips if clip.key not in failures], out)
     if failures:
         listed = "".join(f"\n  {key}: {error}" for key, error in failures.items())
         raise InputError(f"{len(failures)} of {len(clips)} clips failed:{listed}")
+
+
+def _separate(clips: dict[ChallengeClip, Clip], pipeline: Pipeline) -> dict[ChallengeClip, Result | InputError]:
+    """A vote that reads pixels is the first to open a video. One that is damaged costs only its own clip."""
+    try:
+        return dict(zip(clips, pipeline.separate_talkers(list(clips.values())), strict=True))
+    except InputError as error:
+        if len(clips) == 1:
+            return dict.fromkeys(clips, error)
+        return {key: _separate({key: clip}, pipeline)[key] for key, clip in clips.items()}
+
+
+def _report_routes(clips: Sequence[ChallengeClip], out: Path) -> None:
+    """The folders say each clip's scene. The router was never told, and they are consulted only now."""
+    routes = [(clip.scene, (read_description(out / clip.key) or {})["enhancement"]["route"]) for clip in clips]
+    counts = confusion(routes)
+    log.info("Routed %s", in_words(counts))
+    if misrouted := counts[REMIX][REAL]:
+        log.warning("%d remix clips were enhanced, so their SI-SDR, PESQ and STOI may have changed", misrouted)
 
 
 def _on_cpu(pipeline: Pipeline) -> bool:
@@ -67,13 +90,8 @@ def _read_ahead(
 
 
 def _read(clip: ChallengeClip, pipeline: Pipeline) -> Clip | InputError:
-    def face(speaker: str) -> FaceTrack:
-        video = VideoFrames(clip.folder / f"{speaker}.mp4")
-        given = read_landmarks(clip.folder / f"{speaker}.pkl")
-        return replace(given, source=video) if given else pipeline.tracker.track_one(video)
-
     try:
-        return Clip(read_sound(clip.folder / "mix.wav")[:], [face(speaker) for speaker in SPEAKERS])
+        return read_clip(clip.folder, pipeline)
     except InputError as error:
         return error
 

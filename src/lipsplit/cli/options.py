@@ -22,12 +22,18 @@ def add_separate_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("what to write").add_argument
     add("--full-band", action="store_true", help="tracks at the source's rate that add up to it with rest.wav")
     add("--video", action="store_true", help="a copy of the video for each person; implies --full-band")
+    add(
+        "--denoise", action="store_true", help="clean the voices with MossFormerGAN, which is downloaded; slow on a CPU"
+    )
+    add("--loudness", type=float, metavar="LUFS", help="bring each track to this BS.1770 loudness, such as -23")
     add("--no-page", dest="page", action="store_false", help="leave out index.html and its preview.mp4")
 
     add = parser.add_argument_group("models").add_argument
     add("--pipeline", default="default", metavar="NAME", help="a pipeline's name or YAML file")
     add("--separator", metavar="WEIGHTS", help="a run folder, a weights folder or a hub id")
     add("--matcher", metavar="WEIGHTS", help="the same, for the model that matches voices to lips")
+    add("--denoiser", metavar="WEIGHTS", help="MossFormerGAN's checkpoint, in place of the hub's; implies --denoise")
+    add("--fan", metavar="WEIGHTS", help="FAN's checkpoint, to place the landmarks in place of MediaPipe's mesh")
     add("--device", default="auto", help="such as cpu, cuda or cuda:1 (default: CUDA if there is a GPU)")
 
 

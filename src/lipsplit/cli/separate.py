@@ -39,7 +39,8 @@ def run(options: Namespace) -> None:
         # Only now, so that what can be refused at a glance does not wait for torch.
         from lipsplit.pipeline.loading import load
 
-        return load(options.pipeline, separator=options.separator, matcher=options.matcher, device=options.device)
+        chosen = {name: getattr(options, name) for name in ("separator", "matcher", "device", "fan", "loudness")}
+        return load(options.pipeline, **chosen, denoise=options.denoiser or options.denoise)
 
     failed = []
     for source, folder in folders.items():

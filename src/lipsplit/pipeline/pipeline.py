@@ -3,20 +3,21 @@
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from lipsplit.associate.evidence import Vote
+from lipsplit.associate.evidence import VoiceJudge, Vote
 from lipsplit.associate.identity import joined_by_voice, with_names, with_voices
 from lipsplit.associate.ownership import Ownership, unassigned
 from lipsplit.associate.people import Association
 from lipsplit.associate.rules import Rules
 from lipsplit.associate.talkers import assign_talkers
-from lipsplit.associate.voice import VoiceScorer
+from lipsplit.enhance.chain import Enhancer
 from lipsplit.errors import ConfigError
+from lipsplit.faces.fan import FanLandmarks
 from lipsplit.faces.people import is_passer_by, join_people
 from lipsplit.faces.tracker import FaceTracker
 from lipsplit.media.container import Source
@@ -40,13 +41,15 @@ class Pipeline:
     rules: Rules
     models: Mapping[str, Any]
     settings: PipelineSettings
+    enhancer: Enhancer = field(default_factory=Enhancer)
+    landmarks: FanLandmarks | None = None
 
     @cached_property
     def fingerprint(self) -> str:
         """Equal for pipelines with the same weights and settings, wherever those are kept."""
         votes = {name: asdict(replace(vote, weights="")) for name, vote in self.settings.votes.items()}
         digests = [model["sha256"] for model in self.models.values() if isinstance(model, Mapping)]
-        facts = [asdict(self.separator.windowing), votes, asdict(self.rules), digests]
+        facts = [asdict(self.separator.windowing), votes, asdict(self.rules), digests, repr(self.enhancer.gain)]
         return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:16]
 
     @cached_property
@@ -88,28 +91,33 @@ class Pipeline:
         progress("Matching voices to faces", 0, 0)
         association = Association(recording.sound, streams, self.rules)
         people, ownership = self._associate(association, people, enrolments, tracked=not isinstance(source, Clip))
-        return Result(Outcome(recording, streams.sound, people, ownership, self.rules), self.models)
+        sound, enhancement = self.enhancer(recording.sound, streams.sound, progress)
+        return Result(Outcome(recording, sound, people, ownership, self.rules, enhancement), self.models)
 
     def separate_talkers(self, clips: Sequence[Clip]) -> list[Result]:
         """For clips in which every face talks, as in the challenge. They share batches, and nothing else."""
         results = []
         for clip, streams in zip(clips, self.separator.separate([c.mixture for c in clips], pad=True), strict=True):
             recording, people = _in_memory(clip)
-            votes = [vote for vote in self.votes if clip.voices or not vote.scorer.needs_voices]
-            ownership = assign_talkers(clip, streams, votes, self.rules)
-            outcome = Outcome(recording, streams.sound, people, ownership, self.rules, everyone_talks=True)
+            ownership = assign_talkers(clip, streams, self.votes, self.rules)
+            sound, enhancement = self.enhancer(recording.sound, streams.sound)
+            outcome = Outcome(recording, sound, people, ownership, self.rules, enhancement, everyone_talks=True)
             results.append(Result(outcome, self.models))
         return results
 
     @cached_property
-    def _voice_scorer(self) -> VoiceScorer | None:
-        return next((vote.scorer for vote in self.votes if isinstance(vote.scorer, VoiceScorer)), None)
+    def _voice_scorer(self) -> VoiceJudge | None:
+        return next((vote.scorer for vote in self.votes if isinstance(vote.scorer, VoiceJudge)), None)
 
     def _find_people(self, recording: Recording, progress: Progress) -> list[Person]:
         if recording.picture is None:
             return []
         frames = frame_count(len(recording.sound))
-        return join_people(self.tracker.track(recording.picture, frames, progress), frames)
+        people = join_people(self.tracker.track(recording.picture, frames, progress), frames)
+        if self.landmarks is None:
+            return people
+        progress("Placing landmarks", 0, 0)
+        return [replace(person, tracks=list(map(self.landmarks, person.tracks))) for person in people]
 
     def _associate(
         self, association: Association, people: list[Person], enrolments: Mapping[str, Floats], tracked: bool

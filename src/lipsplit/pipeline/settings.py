@@ -1,5 +1,6 @@
 """Reading a pipeline's config: which separator, which votes, and by what rules."""
 
+import math
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, cast
@@ -15,22 +16,45 @@ from lipsplit.files import CONFIGS
 
 @dataclass
 class VoteSettings:
-    """`weights` names the model, and `options` go to the scorer."""
+    """`weights` names the model, if the vote has one, and `options` go to the scorer."""
 
-    weights: str = MISSING
+    weights: str | None = None
     weight: float = 1.0
     calibrated: bool = True
     options: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass
+class EnhanceSettings:
+    """`router` and `denoiser` name weights. `gain` is capped by the peak, and `loudness` is in LUFS."""
+
+    router: str | None = None
+    denoiser: str | None = None
+    gain: float | None = None
+    loudness: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.gain is not None and self.loudness is not None:
+            raise ConfigError("enhance takes a gain or a loudness, not both; set the other to null")
+        if self.gain is not None and not 0 < self.gain < math.inf:
+            raise ConfigError(f"enhance.gain must be above 0, not {self.gain}")
+        if self.loudness is not None and not -70 < self.loudness < 0:
+            raise ConfigError(f"the loudness must be between -70 and 0 LUFS, such as -23, not {self.loudness:g}")
+
+
+@dataclass
 class PipelineSettings:
+    """`scales` is the run that fitted the votes' scales, and `fan` names FAN's weights."""
+
     name: str = MISSING
     separator: str = MISSING
     window_seconds: float = MISSING
     overlap_seconds: float = MISSING
     votes: dict[str, VoteSettings] = field(default_factory=dict)
     rules: dict[str, float] = field(default_factory=dict)
+    scales: str | None = None
+    fan: str | None = None
+    enhance: EnhanceSettings = field(default_factory=EnhanceSettings)
     how_to_train: str | None = None
 
 
@@ -42,8 +66,10 @@ def read_settings(pipeline: Any, separator: str | Path | None, matcher: str | Pa
     except (OmegaConfBaseException, yaml.YAMLError, OSError, UnicodeError) as error:
         where = pipeline if isinstance(pipeline, str | Path) else "pipeline"
         raise ConfigError(f"{where}: is not a pipeline's config ({str(error).splitlines()[0]})") from error
-    if not settings.votes.keys() - {"voice"}:
-        raise ConfigError(f"the pipeline {settings.name} has no vote that looks at the faces")
+    for name, vote in settings.votes.items():
+        if not 0 <= vote.weight < math.inf:
+            raise ConfigError(f"the weight of the vote {name} must be 0 or more, not {vote.weight}")
+    settings.votes = {name: vote for name, vote in settings.votes.items() if vote.weight}
     if separator is not None:
         settings.separator = str(separator)
     if matcher is not None:

@@ -35,10 +35,12 @@ class FullBandSound:
     """The original itself where only this voice talks. Elsewhere the separated voice, with its share of the highs.
 
     Both rates are analysed in windows of one duration, so their bins are the same frequencies.
+    A denoised voice does without `keeps_solos`, as the original would bring the noise back.
     """
 
     voice: Sound
     original: Original
+    keeps_solos: bool = True
 
     def __len__(self) -> int:
         return len(self.original.channels)
@@ -71,7 +73,9 @@ class FullBandSound:
         own, others, rest = (np.abs(part[0]) ** 2 for part in (voice, voices - voice, noise))
         share = own[:, cue].sum(1) / ((own + others + NOISE_SHARE * rest)[:, cue].sum(1) + 1e-30)
         nearby = [around(part.sum(1), reach).sum(-1) for part in (own, others + 0.01 * rest)]
-        solo = np.interp(10 * np.log10(nearby[0] / (nearby[1] + 1e-30) + 1e-30), SOLO_DB, (0, 1))[:, None]
+        solo = np.interp(10 * np.log10(nearby[0] / (nearby[1] + 1e-30) + 1e-30), SOLO_DB, (0, self.keeps_solos))[
+            :, None
+        ]
 
         bins = min(voice.shape[-1], original.shape[-1])
         separated = np.zeros_like(original)

@@ -1,7 +1,7 @@
 """From the owners of two streams to a voice for each person."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +9,8 @@ import numpy as np
 from lipsplit.associate.corrections import follow_turns
 from lipsplit.associate.ownership import NOBODY, Ownership
 from lipsplit.associate.rules import Rules
+from lipsplit.enhance.chain import Enhancement
+from lipsplit.enhance.level import Levelled
 from lipsplit.errors import InputError
 from lipsplit.media.recording import Recording
 from lipsplit.results.rttm import as_label, read_rttm
@@ -30,6 +32,7 @@ class Outcome:
     people: Sequence[Person]
     ownership: Ownership
     rules: Rules
+    enhancement: Enhancement = field(default_factory=Enhancement)
     everyone_talks: bool = False
 
     @property
@@ -47,7 +50,11 @@ class Outcome:
         spans = self.ownership.turns(owner)
         # Whatever murmur strayed to someone who never talks is not their voice.
         audible = bool(spans) or self.everyone_talks or not self.people
-        sound = OwnedSound(self.streams, self.ownership.owners if audible else np.empty((STREAMS, 0), int), owner)
+        owners = self.ownership.owners if audible else np.empty((STREAMS, 0), int)
+        sound: Sound = OwnedSound(self.streams, owners, owner)
+        # A spare stream holds only what leaked, which must not be raised to the level of speech.
+        if self.enhancement.gain and (spans or self.everyone_talks):
+            sound = Levelled(sound, self.enhancement.gain)
         if not self.people:
             return Voice(self.labels()[owner], None, sound, [Turn(*self._times(span), None) for span in spans], [])
 

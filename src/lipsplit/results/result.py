@@ -65,7 +65,7 @@ class Result:
             "voices": [voice.describe() for voice in self.voices],
             "other": self.other.describe() if self.other else None,
             "crowded": [{"start": start, "end": end} for start, end in self.crowded],
-        }
+        } | self._outcome.enhancement.describe()
 
     def save(
         self,

@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from lipsplit.enhance.level import Levelled
 from lipsplit.errors import InputError
 from lipsplit.media.audio import read_channels
 from lipsplit.media.downmix import MonoSound
@@ -26,16 +27,17 @@ Writers = dict[str, Callable[[Path], object]]
 def result_files(
     tracks: Sequence[Voice], outcome: Outcome, description: dict[str, Any], *, full_band: bool, video: bool, page: bool
 ) -> Writers:
-    """Nothing is written yet. `description` gets the rate that the tracks will have."""
+    """Nothing is written yet. `description` gets the rate and the gains that the tracks will have."""
     recording, rate = outcome.recording, SAMPLE_RATE
     if video and recording.picture is None:
         raise InputError(f"{recording.name}: has no picture, so no videos can be made of it")
     sounds: dict[str, Sound] = {track.file: track.sound for track in tracks}
     if full_band or video:
         original = _original(outcome)
-        sounds = {file: FullBandSound(sound, original) for file, sound in sounds.items()}
-        sounds[REST_FILE] = Remainder(original.channels, list(sounds.values()))
         rate = description["sample_rate"] = original.rate
+        sounds = _full_band(sounds, original, outcome.enhancement.denoised)
+    if gains := {file: sound.gain for file, sound in sounds.items() if isinstance(sound, Levelled)}:
+        description["enhancement"]["gains"] = gains
     writers: Writers = {file: partial(write_wav, sound=sound, rate=rate) for file, sound in sounds.items()}
     if video:
         suffix, write = _video_writer(recording, rate)
@@ -44,6 +46,18 @@ def result_files(
     lines = [Line(track.label, turn.start, turn.end, turn.confidence) for track in tracks for turn in track.turns]
     writers[RTTM_FILE] = partial(write_rttm, recording=Path(recording.name).stem, lines=lines)
     return writers | (page_files(tracks, recording, description) if page else {})
+
+
+def _full_band(sounds: dict[str, Sound], original: Original, denoised: bool) -> dict[str, Sound]:
+    """A level is measured on what is written. The rest is what the tracks leave before they get their gains."""
+    widened: dict[str, Sound] = {
+        file: FullBandSound(sound.plain if isinstance(sound, Levelled) else sound, original, keeps_solos=not denoised)
+        for file, sound in sounds.items()
+    }
+    levelled = {
+        file: Levelled(widened[file], x.rule, original.rate) for file, x in sounds.items() if isinstance(x, Levelled)
+    }
+    return {**widened, **levelled, REST_FILE: Remainder(original.channels, list(widened.values()))}
 
 
 def _original(outcome: Outcome) -> Original:
