@@ -1,5 +1,6 @@
 """Training SFA's AV-CLIP, whose backbones see a whole piece and whose heads see a stretch of it."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -24,6 +25,8 @@ from lipsplit.training.contrastive import ContrastiveTask, Embedded
 from lipsplit.training.face_data import find_videos, read_face_data, separated_voices
 from lipsplit.training.pretrained import pretrained_avclip
 from lipsplit.types import FRAME_RATE, Floats
+
+Encoder = Callable[[Tensor, Tensor], Tensor]  # From inputs and their valid frames to (batch, frames, width).
 
 
 class AVClipTask(ContrastiveTask):
@@ -76,14 +79,18 @@ class AVClipTask(ContrastiveTask):
             feature_cache.fill(folder, share, live, self.model, self.config.data.workers, progress)
 
     def embed(self, batch: AVBatch) -> Embedded:
-        places = torch.arange(int(batch.frames.max()), device=batch.frames.device)
-        inside = places < batch.frames[:, None]
-        audio, _ = _embed(self.model.audio, batch.audio, batch.heard, batch.audio_start[:, None] + places, inside)
-        video, seen = _embed(self.model.video, batch.video, batch.seen, batch.video_start[:, None] + places, inside)
-        return Embedded(video, audio, seen)
+        return embed_stretches(self.model.audio, self.model.video, batch)
 
 
-def _embed(encoder: nn.Module, inputs: Tensor, valid: Tensor, places: Tensor, inside: Tensor) -> tuple[Tensor, Tensor]:
+def embed_stretches(audio_encoder: Encoder, video_encoder: Encoder, batch: AVBatch) -> Embedded:
+    places = torch.arange(int(batch.frames.max()), device=batch.frames.device)
+    inside = places < batch.frames[:, None]
+    audio, _ = _embed(audio_encoder, batch.audio, batch.heard, batch.audio_start[:, None] + places, inside)
+    video, seen = _embed(video_encoder, batch.video, batch.seen, batch.video_start[:, None] + places, inside)
+    return Embedded(video, audio, seen)
+
+
+def _embed(encoder: Encoder, inputs: Tensor, valid: Tensor, places: Tensor, inside: Tensor) -> tuple[Tensor, Tensor]:
     """The frames at `places`, and which of them are valid."""
     chosen = torch.arange(len(places), device=places.device)[:, None], places * inside
     if isinstance(encoder, PretrainedEncoder):

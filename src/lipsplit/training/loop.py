@@ -12,6 +12,7 @@ import numpy as np
 import pytorch_lightning as pl
 import torch
 import torch.distributed as distributed
+from hydra.errors import InstantiationException
 from hydra.utils import instantiate
 from torch import Tensor
 from torch.utils.data import DataLoader
@@ -68,7 +69,10 @@ class Loop(pl.LightningModule):
             {"params": [parameter for parameter in trained if parameter.ndim > 1]},
             {"params": [parameter for parameter in trained if parameter.ndim <= 1], "weight_decay": 0.0},
         ]
-        self.optimizer = instantiate(self.config.optimizer, _partial_=True, _convert_="all")(groups)
+        try:
+            self.optimizer = instantiate(self.config.optimizer, _partial_=True, _convert_="all")(groups)
+        except (InstantiationException, TypeError, ValueError) as error:
+            raise ConfigError(f"optimizer: cannot be built ({str(error).splitlines()[0]})") from error
         self.full_rates = [group["lr"] for group in self.optimizer.param_groups]
         return self.optimizer
 

@@ -32,7 +32,7 @@ def read_separation_data(data: DictConfig, progress: Progress) -> tuple[Batches,
     """A corpus that is not among `READERS` names its own function in `data.reader`."""
     if (reader := get_method(data.reader) if "reader" in data else READERS.get(data.corpus)) is None:
         raise ConfigError(
-            f"a separator cannot train on {data.name}; use data=libri2mix, challenge_dev, speakers or manifest"
+            f"a separator cannot train on {data.name}; use data=libri2mix, challenge_dev, speakers, manifest or dave"
         )
     training, validation = reader(data, progress)
     # One at a time, since a separator hears padding.

@@ -29,6 +29,9 @@ RANGES: dict[str, tuple[float, float]] = {
     "save_every_minutes": (0.0, math.inf),
     "data.batch_size": (1, math.inf),
     "data.workers": (0, 1024),
+    "data.most_clips": (4, math.inf),
+    "data.piece_seconds": (0.2, 600),
+    "data.spread_db": (0.0, 100),
     "data.passes": (1, math.inf),
     "data.validation_passes": (1, math.inf),
     "data.validation_share": (0.0, 0.9),
@@ -38,12 +41,15 @@ RANGES: dict[str, tuple[float, float]] = {
     "scheduler.warmup_steps": (0, math.inf),
     "scheduler.warmup_share": (0.0, 0.99),
     "scheduler.decay_share": (0.01, 1),
+    "scheduler.patience": (0, math.inf),
+    "scheduler.budget_minutes": (0.0001, math.inf),
     "scheduler.factor": (0.0, 1),
     "trainer.accumulate_grad_batches": (1, math.inf),
     "trainer.log_every_n_steps": (1, math.inf),
 }
-# Lightning's advice on workers and evaluation mode does not apply, and torch's notes are for Lightning.
-NOISE = ".*(does not have many workers|LeafSpec|in eval mode at the start|persistent_workers|couldn't infer).*"
+MAY_BE_NULL = {"data.most_clips", "scheduler.patience", "scheduler.budget_minutes"}
+# Lightning's advice on workers and evaluation mode does not apply, and torch's notes are for libraries.
+NOISE = ".*(does not have many workers|LeafSpec|in eval mode at the start|mismatched key_padding).*"
 
 log = logging.getLogger(__name__)
 
@@ -74,12 +80,7 @@ def train(config: DictConfig, progress: Progress) -> Loop:
             finally:
                 if loop.writer:
                     loop.writer.close()
-    standing, score = loop.standing, loop.task.score
-    if standing.best_score == -math.inf:
-        raise ModelError(f"{out}: no validation gave a finite {score}, so there are no best weights")
-    if not config.trainer.fast_dev_run:
-        best = f"{score} {standing.best_score:.3f} at step {standing.best_step}"
-        log.info("The best weights, with %s, are in %s", best, out / BEST_OF_RUN)
+    _conclude(loop)
     return loop
 
 
@@ -116,9 +117,24 @@ def _announce(loop: Loop) -> None:
     )
 
 
+def _conclude(loop: Loop) -> None:
+    standing, score = loop.standing, loop.task.score
+    if loop.config.trainer.fast_dev_run:
+        return
+    if standing.best_score > -math.inf:
+        best = f"{score} {standing.best_score:.3f} at step {standing.best_step}"
+        log.info("The best weights, with %s, are in %s", best, loop.out / BEST_OF_RUN)
+    elif loop.finished:
+        raise ModelError(f"{loop.out}: no validation gave a finite {score}, so there are no best weights")
+    if not loop.finished:
+        log.info("Stopped at step %d; the same command carries on", standing.step)
+
+
 def _check_numbers(config: DictConfig) -> None:
     for key, (least, most) in RANGES.items():
         value, whole = OmegaConf.select(config, key, default=least), isinstance(least, int)
+        if value is None and key in MAY_BE_NULL:
+            continue
         if type(value) not in ((int,) if whole else (int, float)) or not least <= value <= most:
             bounds = f"from {least} " + ("up" if most == math.inf else f"to {most}")
             raise ConfigError(f"{key} must be a {'whole ' * whole}number {bounds}, not {value}")
