@@ -53,11 +53,15 @@ class SyncNet(nn.Module):
 
     def columns(self, waves: Tensor) -> Tensor:
         """What `hear` takes, from (batch, 640 x frames) samples."""
-        return self.mfcc(F.pad(waves, (0, SAMPLES_PER_FRAME)))
+        return self.mfcc(F.pad(waves, (0, self.window_frames * SAMPLES_PER_FRAME)))
+
+    def windows(self, columns: Tensor) -> Tensor:
+        """(batch, starts, 13, 20): the cepstra of the window that begins at each frame."""
+        return columns.unfold(1, self.window_frames * COLUMNS_PER_FRAME, COLUMNS_PER_FRAME)
 
     def hear(self, columns: Tensor, starts: Tensor) -> Tensor:
         """(batch, windows, embedding), for the windows that begin at the frames `starts`."""
-        windows = columns.unfold(1, self.window_frames * COLUMNS_PER_FRAME, COLUMNS_PER_FRAME)[:, starts]
+        windows = self.windows(columns)[:, starts]
         return self.embed_cepstra(windows.flatten(0, 1)[:, None]).unflatten(0, windows.shape[:2])
 
     def see(self, windows: Tensor) -> Tensor:

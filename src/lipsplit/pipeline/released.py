@@ -67,19 +67,20 @@ class Loaded(NamedTuple):
     sha256: str
 
 
-def load_network(source: str, role: str) -> Loaded:
-    """In evaluation mode, with every tensor read from `source`."""
+def load_network(source: str, role: str, setting: str | None = None) -> Loaded:
+    """In evaluation mode, with every tensor read from `source`. Errors name the `setting` that gave it."""
     folder = Path(source).expanduser()
     if role not in RELEASES or (folder / BEST_OF_RUN).is_dir() or (folder / TENSORS_FILE).is_file():
         model, checkpoint = load_model(source, role)
         return Loaded(model, checkpoint.model, checkpoint.sha256)
     release = RELEASES[role]
+    setting = setting or release.setting
     try:
-        path = locate(source, release.setting, release.file)
+        path = locate(source, setting, release.file)
     except ModelError as error:
         cause = "cannot be had from the Hugging Face hub" if isinstance(error, ModelUnavailable) else "no weights here"
         raise ModelError(
-            f"{source}: {cause}. Download {release.file} from {release.address} and give its path as {release.setting}"
+            f"{source}: {cause}. Download {release.file} from {release.address} and give its path as {setting}"
         ) from error
     description = {"architecture": release.architecture}
     model = build_model(description, role)
