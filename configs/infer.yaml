@@ -8,4 +8,5 @@ out: runs/${data.name}
 separator: null  # in place of the pipeline's: a run folder, a weights folder or a hub id
 matcher: null
 device: auto
+precision: null  # of the separator, in place of the pipeline's: fp32, bf16 or auto
 clips_per_batch: null  # 4 on a CPU, 128 on a GPU

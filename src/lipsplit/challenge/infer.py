@@ -28,8 +28,10 @@ def run(config: DictConfig, progress: Progress) -> None:
     data, out = config.data, Path(config.out).expanduser()
     clips = list_clips(data.root, data.split, data.tracks, data.scenes)
     check_writable(out)
-    pipeline = load(config.pipeline, separator=config.separator, matcher=config.matcher, device=config.device)
+    pipeline = load(config.pipeline, **{name: config[name] for name in ("separator", "matcher", "device", "precision")})
     due = [clip for clip in clips if not _is_done(clip, out, pipeline)]
+    # A clip has the same sound in both tracks, which is separated once if they share a batch.
+    due.sort(key=lambda clip: (clip.scene, clip.folder.name, clip.track))
     if len(due) < len(clips):
         log.info("%d of %d clips are done already", len(clips) - len(due), len(clips))
     failures: dict[str, InputError] = {}

@@ -61,6 +61,7 @@ def load(
     separator: str | Path | None = None,
     matcher: str | Path | None = None,
     device: str | torch.device = "auto",
+    precision: str | None = None,
     fan: str | Path | None = None,
     denoise: bool | str | Path = False,
     loudness: float | None = None,
@@ -71,11 +72,13 @@ def load(
         pipeline: The name of a shipped pipeline, a YAML file, or a mapping of the same settings.
         separator, matcher: Other weights than the pipeline's: a run folder, a weights folder or a hub id.
         device: Where the networks run. "auto" is CUDA if there is a GPU.
+        precision: The separator's, in place of the pipeline's: "fp32", "bf16", or "auto" for bf16 where it is native.
         fan: FAN's weights, which then place the landmarks of every face that is found.
         denoise: Whether MossFormerGAN cleans the voices; or its weights, if they are not to come from the hub.
         loudness: What each track is brought to, in LUFS. It and `denoise` replace the pipeline's own enhancement.
     """
     settings = read_settings(pipeline, separator, matcher)
+    settings.precision = precision or settings.precision
     if fan is not None:
         settings.fan = str(fan)
     if denoise or loudness is not None:
@@ -97,7 +100,8 @@ def assemble(settings: PipelineSettings, device: str | torch.device, given: Coll
     windowing = Windowing(settings.window_seconds, settings.overlap_seconds)
     models, enhance = _Models(settings, choose_device(device), given), settings.enhance
     # What a recipe writes comes first, so that its absence is reported before anything is downloaded.
-    separating = WindowedSeparator(models.network(settings.separator, "separator"), windowing, models.device)
+    separator = models.network(settings.separator, "separator")
+    separating = WindowedSeparator(separator, windowing, models.device, settings.precision)
     scales, router = models.scales(), models.network(enhance.router, "router")
     try:
         rules, votes = Rules(**settings.rules), [_vote(name, models, scales) for name in settings.votes]

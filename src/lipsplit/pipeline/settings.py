@@ -50,6 +50,7 @@ class PipelineSettings:
     separator: str = MISSING
     window_seconds: float = MISSING
     overlap_seconds: float = MISSING
+    precision: str = "fp32"
     votes: dict[str, VoteSettings] = field(default_factory=dict)
     rules: dict[str, float] = field(default_factory=dict)
     scales: str | None = None
@@ -71,7 +72,8 @@ def read_settings(pipeline: Any, separator: str | Path | None, matcher: str | Pa
             raise ConfigError(f"the weight of the vote {name} must be 0 or more, not {vote.weight}")
     settings.votes = {name: vote for name, vote in settings.votes.items() if vote.weight}
     if separator is not None:
-        settings.separator = str(separator)
+        # What a lower precision costs is known only for the pipeline's own separator.
+        settings.separator, settings.precision = str(separator), "fp32"
     if matcher is not None:
         if "lips" not in settings.votes:
             raise ConfigError(f"the pipeline {settings.name} has no vote 'lips', so it takes no matcher")
