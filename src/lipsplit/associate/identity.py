@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from lipsplit.associate.evidence import VoiceJudge
 from lipsplit.associate.ownership import TALKING, Ownership
-from lipsplit.associate.voice import VoiceScorer
 from lipsplit.faces.appearance import likeness_distances
 from lipsplit.faces.people import left_to_right
 from lipsplit.timeline import spans_of
@@ -21,7 +21,7 @@ SAME_VOICE = 0.7  # Cosine between two voiceprints from one recording.
 
 
 def with_voices(people: Sequence[Person], ownership: Ownership, streams: Sound) -> list[Person]:
-    """Gives each person a sample of the speech that their lips leave no doubt about, the cleanest first."""
+    """Gives each person who has none a sample of the speech that their lips leave no doubt about, cleanest first."""
     sure = (ownership.margins >= SURE_MARGIN) & (ownership.activity >= TALKING)
     learnt = []
     for index, person in enumerate(people):
@@ -42,11 +42,12 @@ def with_voices(people: Sequence[Person], ownership: Ownership, streams: Sound) 
             if frames < MOST_VOICE_FRAMES:
                 waves.append(streams[first * SAMPLES_PER_FRAME : last * SAMPLES_PER_FRAME][:, stream])
                 frames += last - first
-        learnt.append(replace(person, voice=np.concatenate(waves)) if frames >= LEAST_VOICE_FRAMES else person)
+        wanted = person.voice is None and frames >= LEAST_VOICE_FRAMES
+        learnt.append(replace(person, voice=np.concatenate(waves)) if wanted else person)
     return learnt
 
 
-def joined_by_voice(people: Sequence[Person], scorer: VoiceScorer) -> list[Person]:
+def joined_by_voice(people: Sequence[Person], scorer: VoiceJudge) -> list[Person]:
     """Colours alone cannot tell one person in two shots from two who look alike; their voices can.
 
     Someone who never talks is joined more readily, as a mistake there puts no voice in the wrong file.
@@ -75,7 +76,7 @@ def _joined(first: Person, second: Person) -> Person:
     return replace(first, tracks=sorted([*first.tracks, *second.tracks], key=lambda track: track.start), voice=voice)
 
 
-def with_names(people: Sequence[Person], enrolments: Mapping[str, Floats], scorer: VoiceScorer) -> list[Person]:
+def with_names(people: Sequence[Person], enrolments: Mapping[str, Floats], scorer: VoiceJudge) -> list[Person]:
     """Each name goes to the face that sounds most like its sample, or else to one more person, who is never seen."""
     named, unmatched = list(people), dict(enrolments)
     voices = {index: person.voice for index, person in enumerate(people) if person.voice is not None}

@@ -1,7 +1,7 @@
 """Association over a whole recording, in which people come, go and keep quiet."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from operator import itemgetter
 
@@ -12,8 +12,10 @@ from lipsplit.associate.crowd import crowded_frames
 from lipsplit.associate.evidence import Ballot, Vote, total
 from lipsplit.associate.ownership import NOBODY, Ownership, Verdict
 from lipsplit.associate.passages import Passage, passages
-from lipsplit.associate.path import Path, best_path
+from lipsplit.associate.path import Path, Scores, best_path
 from lipsplit.associate.rules import Rules
+from lipsplit.associate.stillness import stillness
+from lipsplit.progress import Progress, no_progress
 from lipsplit.separate.streams import Streams
 from lipsplit.types import STREAMS, Clip, Floats, Person, Sound
 
@@ -26,12 +28,13 @@ class Association:
     mixture: Sound
     streams: Streams
     rules: Rules
+    _ballots: dict[Hashable, Ballot] = field(default_factory=dict)
 
     @cached_property
     def activity(self) -> Floats:
         return stream_activity(self.streams.sound, self.mixture)
 
-    def decide(self, people: Sequence[Person], votes: Sequence[Vote]) -> Ownership:
+    def decide(self, people: Sequence[Person], votes: Sequence[Vote], progress: Progress = no_progress) -> Ownership:
         """Gives each stream, at each moment, to a person or to nobody."""
         frames = self.activity.shape[1]
         swap_costs = self.rules.swap_costs(self.streams.seams, frames)
@@ -39,15 +42,20 @@ class Association:
         crowded, tallies = np.zeros(frames, bool), np.zeros((len(people), len(votes)))
         lags = [[(0.0, 0)] for _ in people]
         for passage in passages(frames):
+            progress("Matching voices to faces", passage.kept.start, frames)
             if not (candidates := _candidates(people, passage)):
                 continue
-            ballots = self._cast(votes, [people[index] for index in candidates], passage)
+            present = [people[index] for index in candidates]
+            clip, activity = self._clip(present, passage), self.activity[:, passage.frames]
+            ballots = [self._cast(vote, present, clip, passage) for vote in votes]
             by_sight = [ballot for ballot, vote in zip(ballots, votes, strict=True) if not vote.scorer.needs_voices]
-            activity, kept = self.activity[:, passage.frames], passage.kept_within
-            path = self._best_owners(ballots, by_sight, activity, swap_costs[passage.frames])
+            seen = np.max([ballot.weights for ballot in by_sight], axis=0)
+            still = self.rules.still_per_frame * seen * np.stack([stillness(face) for face in clip.faces])
+            path = self._best_owners(total(ballots) - still, seen, activity, swap_costs[passage.frames])
+            kept = passage.kept_within
             owners[:, passage.kept] = np.array([*candidates, NOBODY])[path.owners[:, kept]]
             margins[:, passage.kept] = path.margins[:, kept]
-            crowded[passage.kept] = crowded_frames(total(by_sight), activity, self.rules)[kept]
+            crowded[passage.kept] = crowded_frames(total(by_sight) - still, activity, self.rules)[kept]
             for column, index in enumerate(candidates):
                 owned = path.owners[:, kept] == column
                 tallies[index] += [ballot.scores[:, column, kept][owned].sum() for ballot in ballots]
@@ -60,19 +68,23 @@ class Association:
         ]
         return Ownership(owners, margins, self.activity, verdicts, crowded)
 
-    def _cast(self, votes: Sequence[Vote], people: Sequence[Person], passage: Passage) -> list[Ballot]:
+    def _clip(self, people: Sequence[Person], passage: Passage) -> Clip:
         faces = [person.span(passage.frames.start, passage.frames.stop) for person in people]
-        clip = Clip(self.mixture[passage.samples], faces, passage.frames.start, [person.voice for person in people])
-        streams = self.streams.sound[passage.samples].T
-        return [vote.cast(clip, streams, self.activity[:, passage.frames]) for vote in votes]
+        return Clip(self.mixture[passage.samples], faces, passage.frames.start, [person.voice for person in people])
 
-    def _best_owners(
-        self, ballots: Sequence[Ballot], by_sight: Sequence[Ballot], activity: Floats, swap_costs: np.ndarray
-    ) -> Path:
-        """The owners are the ballots' faces, and after them nobody."""
+    def _cast(self, vote: Vote, people: Sequence[Person], clip: Clip, passage: Passage) -> Ballot:
+        """What a vote saw in the faces holds for a later decision too, as long as they are the same tracks."""
+        key = vote.name, passage.kept.start, tuple(tuple(person.tracks) for person in people)
+        if vote.scorer.needs_voices or key not in self._ballots:
+            streams = self.streams.sound[passage.samples].T
+            self._ballots[key] = vote.cast(clip, streams, self.activity[:, passage.frames])
+        return self._ballots[key]
+
+    def _best_owners(self, evidence: Scores, seen: Floats, activity: Floats, swap_costs: Scores) -> Path:
+        """`evidence` and `seen` are (streams, faces, frames). The owners are those faces, and after them nobody."""
         rules = self.rules
-        unseen = np.maximum(activity[:, None] - np.max([ballot.weights for ballot in by_sight], axis=0), 0)
-        faces = total(ballots) - (rules.nobody_per_frame + rules.unseen_per_frame) * unseen
+        unseen = np.maximum(activity[:, None] - seen, 0)
+        faces = evidence - (rules.nobody_per_frame + rules.unseen_per_frame) * unseen
         nobody = LEANING_TO_NOBODY - rules.nobody_per_frame * activity[:, None]
         first, second = np.concatenate([faces, nobody], axis=1).transpose(0, 2, 1)
         scores = first[:, :, None] + second[:, None, :]

@@ -20,6 +20,7 @@ class Rules:
         swap_at_seam: The same between two windows that agree fully. It falls to nothing as they agree less.
         nobody_per_frame: For a voice to belong to no visible face.
         unseen_per_frame: On top of that, for it to belong to a person who is out of view.
+        still_per_frame: For it to belong to a face whose lips keep still.
         shared_per_frame: For both streams to be one person's, as when the separator splits a voice.
         doubt: Margins are divided by this to give log-odds, as neighbouring frames are not independent.
     """
@@ -28,10 +29,11 @@ class Rules:
     change_in_speech: float = 10.0
     swap_in_window: float = 14.0
     swap_at_seam: float = 14.0
-    nobody_per_frame: float = 0.08
+    nobody_per_frame: float = 0.14
     unseen_per_frame: float = 0.005
-    shared_per_frame: float = 0.1
-    doubt: float = 2.0
+    still_per_frame: float = 0.2
+    shared_per_frame: float = 0.12
+    doubt: float = 3.0
 
     def change_costs(self, activity: Floats) -> Scores:
         return self.change_in_silence + (self.change_in_speech - self.change_in_silence) * activity.astype(np.float64)

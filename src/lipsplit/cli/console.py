@@ -51,8 +51,8 @@ def progress_bars() -> Iterator[Progress]:
 
     def report(stage: str, done: float, total: float) -> None:
         if stage not in tasks:
-            display.start()
             tasks[stage] = display.add_task(stage)
+            display.start()
         display.update(tasks[stage], completed=done, total=total or None)
 
     try:

@@ -88,6 +88,7 @@ class _ArraysOnly(pickle.Unpickler):
             ("numpy", "dtype"): _numeric_dtype,
             ("numpy._core.multiarray", "_reconstruct"): lambda *_: np.empty(0),
             ("numpy._core.numeric", "_frombuffer"): _array_from_buffer,
+            ("_codecs", "encode"): lambda text, _: text.encode("latin-1"),  # Protocol 2 keeps bytes as text.
         }
         if (found := allowed.get((module.replace("numpy.core", "numpy._core"), name))) is None:
             raise pickle.UnpicklingError(f"it names {module}.{name}, and only lists and arrays are allowed")

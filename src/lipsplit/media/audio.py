@@ -42,10 +42,10 @@ def check_sound(container: InputContainer, name: str, selection: Selection) -> a
         if selection.audio_stream > (count := len(container.streams.audio)):
             raise InputError(f"{name}: has no audio stream {selection.audio_stream}, only {count}")
         stream = container.streams.audio[selection.audio_stream - 1]
-    if stream.codec_context is None or not stream.channels:
+    if stream.cctx is None or not stream.cctx.channels:
         raise InputError(f"{name}: its audio is damaged, or in a codec that cannot be decoded")
-    if (selection.channel or 1) > stream.channels:
-        raise InputError(f"{name}: has no channel {selection.channel}, only {stream.channels}")
+    if (selection.channel or 1) > stream.cctx.channels:
+        raise InputError(f"{name}: has no channel {selection.channel}, only {stream.cctx.channels}")
     check_length(min((container.duration or 0) / av.time_base, selection.stop) - selection.start, name)
     return stream
 
@@ -60,12 +60,12 @@ def read_channels(source: Source, selection: Selection, rate: int | None = None)
     name = source_name(source)
     with open_container(source) as container:
         stream = check_sound(container, name, selection)
-        rate, origin = rate or stream.rate, origin_seconds(container)
+        rate, origin = rate or stream.cctx.rate, origin_seconds(container)
         zero, last = origin + selection.start, origin + selection.stop
         decoder = _Decoder(container, stream)
         picked = slice(None) if selection.channel is None else slice(selection.channel - 1, selection.channel)
-        channels = Spool(len(range(stream.channels)[picked]))
-        for seconds, block in _resampled(decoder.frames(zero, last), stream.layout, rate):
+        channels = Spool(len(range(stream.cctx.channels)[picked]))
+        for seconds, block in _resampled(decoder.frames(zero, last), stream.cctx.layout, rate):
             start = len(channels) if seconds is None else round((seconds - zero) * rate)
             _place(channels, block[:, picked], start, rate, name)
         if not len(channels):

@@ -32,7 +32,7 @@ def encode_video(
         packets: Iterator[av.Packet] = iter(())
         if first is not None:
             picture = container.add_stream("libx264", FRAME_RATE, {"preset": "superfast", "crf": str(crf)})
-            picture.width, picture.height = (side + side % 2 for side in (first.width, first.height))
+            picture.cctx.width, picture.cctx.height = (side + side % 2 for side in (first.width, first.height))
             packets = chain.from_iterable(map(picture.encode, chain([first], frames, [None])))
         _mux(container, packets, _sound_packets(container, sound, rate))
 
@@ -47,7 +47,7 @@ def suffix_for_copy(source: Source) -> str | None:
         own = Path(source_name(source)).suffix.lower()
         for suffix in ([own] if own in FORMATS else []) + [".mp4", ".mov", ".mkv"]:
             with av.open(io.BytesIO(), "w", FORMATS[suffix]) as candidate:
-                if stream.codec_context.codec.canonical_name in candidate.supported_codecs:
+                if stream.cctx.codec.canonical_name in candidate.supported_codecs:
                     return suffix
     return None
 
@@ -80,7 +80,7 @@ def _sound_packets(container: OutputContainer, sound: Sound, rate: int) -> Itera
         stream = container.add_stream("libopus", 48_000, layout=layout)
     else:
         stream = container.add_stream("aac", rate if rate in (16_000, 32_000, 44_100) else 48_000, layout=layout)
-    stream.bit_rate = min(SOUND_BITS_PER_CHANNEL, 3 * stream.rate) * channels
+    stream.cctx.bit_rate = min(SOUND_BITS_PER_CHANNEL, 3 * stream.cctx.rate) * channels
 
     def packets() -> Iterator[av.Packet]:
         for start in range(0, len(sound), rate):

@@ -17,6 +17,7 @@ from lipsplit.media.container import (
     open_container,
     origin_seconds,
     source_name,
+    start_seconds,
     video_stream,
 )
 from lipsplit.types import FRAME_RATE, FrameSource, Image
@@ -27,8 +28,8 @@ FORMATS_WITH_AN_INDEX = {"mov", "matroska"}
 class VideoFrames:
     """A `FrameSource` over a file. A picture that lasts several frames is yielded as the same array each time."""
 
-    def __init__(self, source: Source, start_seconds: float = 0.0, max_side: int = MAX_SIDE) -> None:
-        self.source, self.start_seconds, self.max_side = source, start_seconds, max_side
+    def __init__(self, source: Source, start: float = 0.0, max_side: int = MAX_SIDE) -> None:
+        self.source, self.start_seconds, self.max_side = source, start, max_side
 
     def frames(self, start: int = 0) -> Iterator[Image]:
         name = source_name(self.source)
@@ -65,14 +66,16 @@ def held_frames(picture: FrameSource, count: int) -> Iterator[Image]:
 
 
 def check_picture(stream: av.VideoStream, name: str) -> None:
-    if stream.codec_context is None:
+    if stream.cctx is None:
         raise InputError(f"{name}: its video is in a codec that cannot be decoded")
-    if max(_square_pixel_width(stream.width, stream), stream.height) > MAX_SIDE:
-        raise InputError(f"{name}: the picture is {stream.width}x{stream.height}, over the limit of {MAX_SIDE} a side")
+    if max(_square_pixel_width(stream.cctx.width, stream), stream.cctx.height) > MAX_SIDE:
+        raise InputError(
+            f"{name}: the picture is {stream.cctx.width}x{stream.cctx.height}, over the limit of {MAX_SIDE} a side"
+        )
 
 
 def _decoded(container: InputContainer, stream: av.VideoStream) -> Iterator[av.VideoFrame]:
-    stream.thread_type = "AUTO"
+    stream.cctx.thread_type = "AUTO"
     for packet in container.demux(stream):
         # As in a player, a damaged packet leaves the last picture showing.
         with suppress(av.InvalidDataError):
@@ -86,12 +89,15 @@ def _with_spans(
     if (current := next(frames, None)) is None:
         return
     step = 1 / float(stream.guessed_rate or FRAME_RATE)
-    seconds = current.time or 0.0
+    # AVI has no presentation times. Frames come out in order, with the stamps of the packets that released them.
+    unstamped = stream.container.format.name == "avi"
+    seconds, delay = (start_seconds(stream), current.dts or 0) if unstamped else (current.time or 0.0, 0)
     shown_from = seconds - max(step, 1 / FRAME_RATE) / 2
     for following in frames:
-        # AVI has no presentation times, so frames that were reordered come out with stamps out of order.
-        stamp = following.dts if stream.container.format.name == "avi" else following.pts
-        next_seconds = float(stamp * stream.time_base) if stamp is not None and stream.time_base else seconds + step
+        stamp = following.dts if unstamped else following.pts
+        next_seconds = seconds + step
+        if stamp is not None and stream.time_base:
+            next_seconds = float((stamp - delay) * stream.time_base) + unstamped * start_seconds(stream)
         # After a long still, as in a screen recording, the next picture must not show early.
         shown_until = max((seconds + next_seconds) / 2, next_seconds - 1.5 / FRAME_RATE)
         yield current, shown_from, shown_until

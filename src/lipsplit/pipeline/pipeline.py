@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -25,7 +25,7 @@ from lipsplit.media.recording import Recording, open_recording
 from lipsplit.media.selection import Selection
 from lipsplit.pipeline.enrolment import read_enrolment
 from lipsplit.pipeline.settings import PipelineSettings
-from lipsplit.progress import Progress, no_progress
+from lipsplit.progress import Progress, meanwhile, no_progress
 from lipsplit.results.outcome import Outcome
 from lipsplit.results.result import Result
 from lipsplit.separate.streams import WindowedSeparator
@@ -50,6 +50,7 @@ class Pipeline:
         votes = {name: asdict(replace(vote, weights="")) for name, vote in self.settings.votes.items()}
         digests = [model["sha256"] for model in self.models.values() if isinstance(model, Mapping)]
         facts = [asdict(self.separator.windowing), votes, asdict(self.rules), digests, repr(self.enhancer.gain)]
+        facts.append(self.separator.precision)
         return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:16]
 
     @cached_property
@@ -74,7 +75,8 @@ class Pipeline:
             start, end: The excerpt to separate, in seconds. The result's times count from `start`.
             audio_stream, channel: Which to listen to, counting from 1. The default is what a player would play.
             enrol: For each name, a recording of that person talking alone.
-            progress: Called with the stage, how much of it is done, and how much there is.
+            progress: Called with the stage, how much of it is done, and how much there is. Two stages run at
+                once, each on its own thread.
         """
         selection = Selection(start, end, audio_stream, channel)
         if enrol and self._voice_scorer is None:
@@ -82,22 +84,27 @@ class Pipeline:
         enrolments = {name: read_enrolment(sample) for name, sample in (enrol or {}).items()}
         if not isinstance(source, Clip):
             recording = open_recording(source, selection)
-            people = self._find_people(recording, progress)
+            people = None
         elif selection == Selection():
             recording, people = _in_memory(source)
         else:
             raise ConfigError("a Clip is separated whole: it takes no start, end, audio stream or channel")
-        (streams,) = self.separator.separate([recording.sound], progress)
-        progress("Matching voices to faces", 0, 0)
+        with meanwhile(partial(self.separator.separate, [recording.sound]), progress) as separating:
+            people = self._find_people(recording, progress) if people is None else people
+            (streams,) = separating.result()
         association = Association(recording.sound, streams, self.rules)
-        people, ownership = self._associate(association, people, enrolments, tracked=not isinstance(source, Clip))
+        people, ownership = self._associate(association, people, enrolments, not isinstance(source, Clip), progress)
         sound, enhancement = self.enhancer(recording.sound, streams.sound, progress)
         return Result(Outcome(recording, sound, people, ownership, self.rules, enhancement), self.models)
 
     def separate_talkers(self, clips: Sequence[Clip]) -> list[Result]:
         """For clips in which every face talks, as in the challenge. They share batches, and nothing else."""
+        # The challenge's two tracks have the same sound.
+        mixtures = {(clip.mixture.dtype, clip.mixture.tobytes()): clip.mixture for clip in clips}
+        separated = dict(zip(mixtures, self.separator.separate(list(mixtures.values()), pad=True), strict=True))
         results = []
-        for clip, streams in zip(clips, self.separator.separate([c.mixture for c in clips], pad=True), strict=True):
+        for clip in clips:
+            streams = separated[clip.mixture.dtype, clip.mixture.tobytes()]
             recording, people = _in_memory(clip)
             ownership = assign_talkers(clip, streams, self.votes, self.rules)
             sound, enhancement = self.enhancer(recording.sound, streams.sound)
@@ -120,16 +127,21 @@ class Pipeline:
         return [replace(person, tracks=list(map(self.landmarks, person.tracks))) for person in people]
 
     def _associate(
-        self, association: Association, people: list[Person], enrolments: Mapping[str, Floats], tracked: bool
+        self,
+        association: Association,
+        people: list[Person],
+        enrolments: Mapping[str, Floats],
+        tracked: bool,
+        progress: Progress,
     ) -> tuple[list[Person], Ownership]:
         """First by the lips alone. That teaches each person's voice, which then has its say too."""
         # Silence and "nobody" can be weighed only against likelihood ratios.
         votes = [replace(vote, calibrated=True) for vote in self.votes]
-        ownership = association.decide(people, [vote for vote in votes if not vote.scorer.needs_voices])
+        ownership = association.decide(people, [vote for vote in votes if not vote.scorer.needs_voices], progress)
         if self._voice_scorer is not None:
             people = joined_by_voice(with_voices(people, ownership, association.streams.sound), self._voice_scorer)
             people = with_names(people, enrolments, self._voice_scorer)
-            ownership = association.decide(people, votes)
+            ownership = association.decide(people, votes, progress)
         if tracked:
             frames = ownership.owners.shape[1]
             kept = [i for i, person in enumerate(people) if ownership.turns(i) or not is_passer_by(person, frames)]
