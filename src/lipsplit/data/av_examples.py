@@ -107,6 +107,8 @@ class Stretches:
         face = voice = self.read(self.pieces[index], draws if draws.chance(self.degrade_probability) else None)
         if self.shuffled:
             voice = self.read(self.pieces[(index + 1 + draws.below(max(len(self) - 1, 1))) % len(self)])
+            # Read sentences all start and stop at about the same moments, which would be something to learn.
+            voice = voice._replace(audio=voice.audio.roll(draws.below(len(voice.audio)), 0))
         length = min(len(face.seen), len(voice.seen))
         frames = min(self.frames, max(int(length * LONGEST_SHARE), 1))
         return [_row(voice, face, draws.below(length - frames + 1), frames)]

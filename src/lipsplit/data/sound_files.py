@@ -21,7 +21,7 @@ class SoundFile:
 
     @classmethod
     def open(cls, path: Path) -> "SoundFile":
-        with _opened(path) as file:
+        with opened(path) as file:
             if file.samplerate != SAMPLE_RATE:
                 raise InputError(f"{path}: is at {file.samplerate} Hz, and mixtures must be at {SAMPLE_RATE} Hz")
             return cls(path, file.frames)
@@ -31,7 +31,7 @@ class SoundFile:
 
     def __getitem__(self, span: slice) -> Floats:
         start, stop, _ = span.indices(self.samples)
-        with _opened(self.path) as file:
+        with opened(self.path) as file:
             file.seek(start)
             return _mono(file, self.path, max(stop - start, 0))
 
@@ -54,8 +54,11 @@ class Excerpt:
 
 def read_resampled(path: Path) -> Floats:
     """A whole file of any rate, mono at 16 kHz."""
-    with _opened(path) as file:
-        wave, rate = _mono(file, path), file.samplerate
+    with opened(path) as file:
+        return resampled(_mono(file, path), file.samplerate)
+
+
+def resampled(wave: Floats, rate: int) -> Floats:
     if rate == SAMPLE_RATE:
         return wave
 
@@ -65,7 +68,7 @@ def read_resampled(path: Path) -> Floats:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[soundfile.SoundFile]:
+def opened(path: Path) -> Iterator[soundfile.SoundFile]:
     if not path.is_file():
         raise InputError(f"{path}: is missing")
     try:
