@@ -16,7 +16,7 @@ from lipsplit.models.registry import ARCHITECTURES, STAND_IN, build_model
 
 TINY = {
     "wespeaker": {"width": 4, "blocks": [1, 1, 1, 1], "embedding": 16},
-    "stable_syncnet": {"widest": 32},
+    "stable_syncnet": {"widest": 16, "groups": 2},
     "syncnet": {"width": 1},
     "mossformergan": {"width": 16, "blocks": 1},
     "fan": {"width": 16, "stacks": 1},

@@ -30,7 +30,7 @@ VIDEO_STAGES: list[Stage] = [
     *((width, (2, 2), width in (512, 1024)) for width in (128, 256, 256, 512, 1024, 2048, 2048)),
 ]
 
-group_norm = partial(nn.GroupNorm, 32, eps=1e-6)
+group_norm = partial(nn.GroupNorm, eps=1e-6)
 
 
 class StableSyncNet(nn.Module):
@@ -40,10 +40,10 @@ class StableSyncNet(nn.Module):
     window: Tensor
     filters: Tensor
 
-    def __init__(self, widest: int = 2048) -> None:
+    def __init__(self, widest: int = 2048, groups: int = 32) -> None:
         super().__init__()
-        self.audio_encoder = Encoder(1, AUDIO_STAGES, widest)
-        self.visual_encoder = Encoder(3 * self.window_frames, VIDEO_STAGES, widest)
+        self.audio_encoder = Encoder(1, AUDIO_STAGES, widest, groups)
+        self.visual_encoder = Encoder(3 * self.window_frames, VIDEO_STAGES, widest, groups)
         self.register_buffer("window", torch.hann_window(FFT_SIZE), persistent=False)
         self.register_buffer("filters", torch.from_numpy(slaney_filters(FFT_SIZE, BANDS, *BAND_HZ)), persistent=False)
 
@@ -69,15 +69,15 @@ class StableSyncNet(nn.Module):
 
 
 class Encoder(nn.Module):
-    def __init__(self, inputs: int, stages: Sequence[Stage], widest: int) -> None:
+    def __init__(self, inputs: int, stages: Sequence[Stage], widest: int, groups: int) -> None:
         super().__init__()
         width = min(stages[0][0], widest)
         self.conv_in, self.down_blocks = nn.Conv2d(inputs, width, 3, padding=1), nn.Sequential()
         for outputs, stride, attends in stages:
-            self.down_blocks.append(ResidualStage(width, width := min(outputs, widest), stride))
+            self.down_blocks.append(ResidualStage(width, width := min(outputs, widest), stride, groups))
             if attends:
-                self.down_blocks.append(AttentionStage(width))
-        self.norm_out = group_norm(width)
+                self.down_blocks.append(AttentionStage(width, groups))
+        self.norm_out = group_norm(groups, width)
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, maps: Tensor) -> Tensor:
@@ -85,10 +85,10 @@ class Encoder(nn.Module):
 
 
 class ResidualStage(nn.Module):
-    def __init__(self, inputs: int, outputs: int, stride: tuple[int, int]) -> None:
+    def __init__(self, inputs: int, outputs: int, stride: tuple[int, int], groups: int) -> None:
         super().__init__()
-        self.norm1, self.conv1 = group_norm(inputs), nn.Conv2d(inputs, outputs, 3, padding=1)
-        self.norm2, self.conv2 = group_norm(outputs), nn.Conv2d(outputs, outputs, 3, padding=1)
+        self.norm1, self.conv1 = group_norm(groups, inputs), nn.Conv2d(inputs, outputs, 3, padding=1)
+        self.norm2, self.conv2 = group_norm(groups, outputs), nn.Conv2d(outputs, outputs, 3, padding=1)
         self.conv_shortcut = nn.Conv2d(inputs, outputs, 1) if inputs != outputs else nn.Identity()
         self.downsample_conv = nn.Conv2d(outputs, outputs, 3, stride) if stride != (1, 1) else None
         self.padding = int(stride[1] == 1), 1, int(stride[0] == 1), 1
@@ -100,9 +100,9 @@ class ResidualStage(nn.Module):
 
 
 class AttentionStage(nn.Module):
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, groups: int) -> None:
         super().__init__()
-        self.norm1, self.norm2, self.norm3 = group_norm(width), nn.LayerNorm(width), nn.LayerNorm(width)
+        self.norm1, self.norm2, self.norm3 = group_norm(groups, width), nn.LayerNorm(width), nn.LayerNorm(width)
         self.conv_in, self.conv_out = nn.Conv2d(width, width, 1), nn.Conv2d(width, width, 1)
         self.attn = nn.ModuleDict({name: nn.Linear(width, width) for name in ("to_q", "to_k", "to_v")})
         self.attn["to_out"] = nn.Sequential(nn.Linear(width, width))
