@@ -51,15 +51,23 @@ class FunAsrLoss(TranscriptLoss):
         rows = torch.arange(0, len(frames), STACK_HOP)[:, None] + torch.arange(-STACK_REACH, STACK_REACH + 1)
         return frames[rows.clamp(0, len(frames) - 1)].flatten(1)
 
+    def sounds(self, waves: Sequence[Tensor]) -> list[Tensor]:
+        """Each wave as embeddings (rows, width) for the language model."""
+        features, model = [self.features(wave) for wave in waves], self.network.model
+        masks = [torch.ones(len(rows), dtype=torch.long, device=rows.device) for rows in features]
+        encoded = model.audio_tower(pad_sequence(features, True), pad_sequence(masks, True)).last_hidden_state
+        # One at a time, since the port's adaptor attends to padding in spite of its mask (transformers 5.27).
+        return [
+            model.multi_modal_projector(rows[None, : len(mask)], mask[None])[0, : -(-len(mask) // self.one_in)]
+            for rows, mask in zip(encoded, masks, strict=True)
+        ]
+
     def states(self, waves: Sequence[Tensor], targets: Sequence[Tensor]) -> Sequence[Tensor]:
-        features, device = [self.features(wave) for wave in waves], waves[0].device
-        mask = pad_sequence([torch.ones(len(rows), dtype=torch.long, device=device) for rows in features], True)
-        sounds = self.network.get_audio_features(pad_sequence(features, True), mask).pooler_output
         embed = self.network.get_input_embeddings()
-        before, after = (embed(torch.tensor(tokens, device=device)) for tokens in (self.before, self.after))
+        before, after = (embed(torch.tensor(tokens, device=waves[0].device)) for tokens in (self.before, self.after))
         inputs = [
-            torch.cat([before, sound[: -(-len(sound) // self.one_in)], after, embed(target[:-1])])
-            for sound, target in zip(sounds.split(list(map(len, features))), targets, strict=True)
+            torch.cat([before, sound, after, embed(target[:-1])])
+            for sound, target in zip(self.sounds(waves), targets, strict=True)
         ]
         # Attention is causal, so padding at the end needs no mask.
         states = self.network.model(inputs_embeds=pad_sequence(inputs, True), use_cache=False).last_hidden_state

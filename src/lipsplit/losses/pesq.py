@@ -14,7 +14,7 @@ from lipsplit.losses.stream import Stream, StreamLoss
 from lipsplit.types import SAMPLE_RATE
 
 PADDING = 5120  # The standard counts 320 ms of silence after the wave in its averages.
-LISTENING_POWER, LEVEL_BAND_HZ = 1e7, (350, 3250)
+LISTENING_POWER, LEVEL_BAND_HZ, FADE_SAMPLES = 1e7, (350, 3250), 16
 HIGH_PASS = (2.740826, -5.481652, 2.740826), (1, -1.9444777, 0.94597794)  # The headphones, as a biquad.
 ACTIVE_AMPLITUDE, SPEECH_POWER = 100, 1e7
 GAIN_MEMORY, GAIN_TAPS = 0.2, 16
@@ -77,7 +77,9 @@ def _as_played(wave: Tensor) -> Tensor:
     power = 2 * ((spectrum.real.square() + spectrum.imag.square()) * in_band).sum() / (size * length)
     # Near 0 Hz both polynomials are differences of nearly equal numbers.
     above, below = torch.fft.rfft(torch.tensor(HIGH_PASS, dtype=torch.float64), size)
-    played = torch.fft.irfft(spectrum * (above / below).to(spectrum), size)[: len(wave)]
+    ramp = (torch.arange(1, len(wave) + 1, device=wave.device) / FADE_SAMPLES).clamp_max(1)
+    faded = torch.fft.rfft(wave * ramp * ramp.flip(0), size)
+    played = torch.fft.irfft(faded * (above / below).to(faded), size)[: len(wave)]
     return F.pad(played * LISTENING_POWER**0.5 / (power + 1e-14).sqrt(), (0, PADDING))
 
 
