@@ -80,7 +80,7 @@ class Tiger(nn.Module):
     def compile(self, *arguments: Any, **options: Any) -> None:
         """Compiles the two paths alone: they hold nearly all the work, and are then traced once, not once a repeat."""
         for path in (self.separator.freq_path, self.separator.frame_path):
-            path.compile(*arguments, **{"dynamic": False, **options})
+            path.compile(*arguments, **options)
 
     def _embed(self, spectrum: Tensor) -> Tensor:
         """(batch, bins, frames, 2) to (batch, frames, bands, channels)."""

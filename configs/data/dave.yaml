@@ -1,0 +1,8 @@
+# DAVE-Corpus, as `python prepare.py corpus=dave` stores it. Mixtures are rendered as they are read.
+name: dave
+corpus: dave
+reader: lipsplit.training.stored_data.read_stored_corpus
+root: ${oc.env:LIPSPLIT_DATA,data}/dave
+subsets: [synthetic, remix, replay]  # an epoch holds each of their items once
+additive: false  # without the rooms and the noise, as in Table 1
+transcripts: false  # true needs a segment_seconds that holds whole synthetic items, 8.0

@@ -1,0 +1,3 @@
+from lipsplit.cli.main import script
+
+script("prepare")

@@ -1,0 +1,1 @@
+"""Building DAVE-Corpus from meeting recordings, noise, the dev remix and EchoSet."""
