@@ -1,13 +1,17 @@
 """The layers of MossFormerGAN's blocks, with the tensor names of its checkpoint. Channels are last throughout."""
 
 from collections.abc import Callable
+from itertools import chain, starmap
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from lipsplit.models.tiger_uconv import linear
+
 ROTATED, ROTARY_BASE = 32, 10_000
 CONVOLUTION_TAPS = 31
+LARGE_MATRIX = 1 << 15
 # How many positions a layer takes at once. On a CPU that keeps its inputs in the cache, and on a GPU bounds memory.
 POSITIONS_AT_ONCE = {"cpu": 1 << 10, "cuda": 1 << 16}
 
@@ -15,7 +19,25 @@ POSITIONS_AT_ONCE = {"cpu": 1 << 10, "cuda": 1 << 16}
 def by_rows(layer: Callable[..., Tensor], *inputs: Tensor) -> Tensor:
     """Runs `layer` on (rows, length, channels) a few rows at a time."""
     rows = max(POSITIONS_AT_ONCE.get(inputs[0].device.type, 1 << 16) // inputs[0].shape[1], 1)
-    return torch.cat([layer(*parts) for parts in zip(*(x.split(rows) for x in inputs), strict=True)])
+    parts = zip(*(x.split(rows) for x in inputs), strict=True)
+    first = layer(*next(parts))
+    output = first.new_empty(len(inputs[0]), *first.shape[1:])
+    for place, result in zip(output.split(rows), chain([first], starmap(layer, parts)), strict=True):
+        place.copy_(result)
+    return output
+
+
+def products(first: Tensor, second: Tensor) -> Tensor:
+    """`first @ second.mT`. Large ones take the faster path that `linear` has on a CPU."""
+    if not first.is_cpu or second.shape[1] * second.shape[2] < LARGE_MATRIX:
+        return first @ second.mT
+    results = [linear(rows, columns, None) for rows, columns in zip(first, second, strict=True)]
+    return torch.stack(results) if len(results) > 1 else results[0][None]
+
+
+class Linear(nn.Linear):
+    def forward(self, x: Tensor) -> Tensor:
+        return linear(x, self.weight, self.bias)
 
 
 def add_neighbours(x: Tensor, taps: Tensor) -> Tensor:
@@ -31,7 +53,7 @@ class Memory(nn.Module):
 
     def __init__(self, width: int, order: int) -> None:
         super().__init__()
-        self.linear, self.project = nn.Linear(width, width), nn.Linear(width, width, bias=False)
+        self.linear, self.project = Linear(width, width), Linear(width, width, bias=False)
         self.conv1 = nn.Conv2d(width, width, (2 * order - 1, 1), groups=width, bias=False)
 
     def forward(self, x: Tensor) -> Tensor:
@@ -43,7 +65,7 @@ class ConvProjection(nn.Module):
         super().__init__()
         taps = nn.ModuleDict({"conv": nn.Conv1d(outputs, outputs, CONVOLUTION_TAPS, groups=outputs, bias=False)})
         nested = nn.ModuleDict({"sequential": nn.ModuleDict({"1": taps})})
-        self.mdl = nn.ModuleDict({"0": nn.LayerNorm(inputs), "1": nn.Linear(inputs, outputs), "3": nested})
+        self.mdl = nn.ModuleDict({"0": nn.LayerNorm(inputs), "1": Linear(inputs, outputs), "3": nested})
 
     def forward(self, x: Tensor) -> Tensor:
         projected = F.silu(self.mdl["1"](self.mdl["0"](x)), inplace=True)
@@ -71,19 +93,21 @@ class MossFormer(nn.Module):
         turns = torch.polar(torch.ones_like(angles), angles)
 
         def across(base: Tensor, hidden: Tensor, turns: Tensor) -> Tensor:
+            base = base.contiguous()
             affinity = _affinity(self._head(base, 0, turns), self._head(base, 2, turns))
             affinity.diagonal(dim1=1, dim2=2).zero_()
-            return affinity @ hidden
+            return products(affinity, hidden.mT)
 
         def along(x: Tensor, base: Tensor, hidden: Tensor, attended: Tensor) -> Tensor:
             query, linear_query, key, linear_key = (self._head(base, head, turns) for head in range(4))
             affinity, length = _affinity(query, key), x.shape[1]
             # Linear attention, multiplied out in whichever order is cheaper.
             if length <= 2 * hidden.shape[-1]:
-                affinity.baddbmm_(linear_query, linear_key.mT, alpha=1 / length)
+                affinity.add_(products(linear_query, linear_key), alpha=1 / length)
             else:
-                attended = attended.baddbmm(linear_query, linear_key.mT @ hidden, alpha=1 / length)
-            (attended_v, attended_u), (v, u) = attended.baddbmm(affinity, hidden).chunk(2, -1), hidden.chunk(2, -1)
+                attended = attended.add(products(linear_query, hidden.mT @ linear_key), alpha=1 / length)
+            attended = products(affinity, hidden.mT).add_(attended)
+            (attended_v, attended_u), (v, u) = attended.chunk(2, -1), hidden.chunk(2, -1)
             return x + self.to_out((attended_v * u).sigmoid_().mul_(attended_u).mul_(v))
 
         crossed = by_rows(across, base.transpose(0, 1), hidden.transpose(0, 1), turns[:, None])
@@ -96,7 +120,7 @@ class MossFormer(nn.Module):
 
 
 def _affinity(query: Tensor, key: Tensor) -> Tensor:
-    return ((query / key.shape[1]) @ key.mT).relu_().square_()
+    return products(query.div_(key.shape[1]), key).relu_().square_()
 
 
 class ChannelGate(nn.Module):

@@ -1,7 +1,8 @@
 """MossFormerGAN's generator (ClearerVoice's MossFormerGAN_SE_16K), with the tensor names of its checkpoint."""
 
 import math
-from functools import partial
+from functools import partial, reduce
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -16,6 +17,7 @@ from lipsplit.models.mossformer import (
     Norm,
     by_rows,
 )
+from lipsplit.models.tiger_uconv import linear
 
 FFT_SIZE, HOP = 400, 100
 BINS, HALVED_BINS = FFT_SIZE // 2 + 1, FFT_SIZE // 4 + 1
@@ -81,7 +83,8 @@ class Block(nn.Module):
         heads = []
         for head in range(HEADS):
             query, key, value = (self.get_submodule(f"attn_conv_{name}_{head}")(x).flatten(1) for name in "QKV")
-            heads.append(((query @ key.T / key.shape[1] ** 0.5).softmax(1) @ value).view(*x.shape[:2], -1))
+            attention = linear(query / key.shape[1] ** 0.5, key, None).softmax(1)
+            heads.append(linear(attention, value.T, None).view(*x.shape[:2], -1))
         return x + self.attn_concat_proj(torch.cat(heads, -1))
 
     def _path(self, path: str, x: Tensor) -> Tensor:
@@ -98,7 +101,7 @@ class Block(nn.Module):
         else:
             pairs = normed.unfold(1, 2, 1).flatten(2)
         weight, bias = (self.get_parameter(f"{path}_linear.{name}") for name in ("weight", "bias"))
-        first, second = (to_v(pairs).mul_(memory(to_u(pairs))) @ weight.mT.flatten(1)).chunk(2, -1)
+        first, second = linear(to_v(pairs).mul_(memory(to_u(pairs))), weight.mT.flatten(1).T, None).chunk(2, -1)
         shares = F.pad(first + bias, (0, 0, 0, 1))
         shares[:, -1] = bias
         shares[:, 1:] += second
@@ -118,12 +121,15 @@ class DenseBlock(nn.Module):
             self.add_module(f"fsmn{layer}", nn.ModuleDict({"fsmn": Memory(width, order=5)}))
 
     def forward(self, maps: Tensor) -> Tensor:
-        earlier = maps[:, :0]
+        earlier: list[Tensor] = []
         for layer in range(1, DENSE_LAYERS + 1):
-            conv, norm, prelu = (self.get_submodule(f"{name}{layer}") for name in ("conv", "norm", "prelu"))
-            earlier = torch.cat([maps, earlier], 1) if layer > 1 else maps
-            convolved = prelu(norm(conv(earlier)[:, :, : maps.shape[2]]))
-            maps = _as_maps(by_rows(self.get_submodule(f"fsmn{layer}.fsmn"), _as_grid(convolved)))
+            layers: list[Any] = [self.get_submodule(f"{name}{layer}") for name in ("conv", "norm", "prelu", "fsmn")]
+            conv, norm, prelu, memory = layers
+            earlier.insert(0, maps)
+            # A sum over the inputs spares joining them. The norm would remove the bias.
+            parts = zip(earlier, conv.weight.chunk(layer, 1), strict=True)
+            total = reduce(Tensor.add_, (F.conv2d(*part, None, 1, conv.padding, conv.dilation) for part in parts))
+            maps = _as_maps(by_rows(memory["fsmn"], _as_grid(prelu(norm(total[:, :, : maps.shape[2]])))))
         return maps
 
 
