@@ -75,6 +75,13 @@ def test_people_who_change_sides_at_a_cut_keep_their_files(separate):
     assert_voices(result.faces, voices(BOTH))
 
 
+def test_flashes_and_changes_of_light_make_no_new_people(tmp_path):
+    light = np.repeat([(1, 1, 1), (1.6, 1.6, 1.6), (0.4, 0.4, 0.4), (0, 0, 0), (1.1, 0.9, 0.6)], [40, 2, 50, 8, 50], 0)
+    images = [(image * gain).clip(0, 255).astype(np.uint8) for image, gain in zip(film(BOTH), light, strict=True)]
+    video = save(tmp_path / "a.mkv", Picture(images), Track(voices(BOTH).sum(0), "flac"))
+    assert_voices(knowing(voices(BOTH)).separate(video).faces, voices(BOTH))
+
+
 def test_a_late_face_is_not_shifted_in_time(separate):
     actors = [actor(0, 8, (0.2, 6)), actor(1, 8, (3.5, 7.8))]
     result = separate(actors, places=lambda time: [0.25, 0.75 if time >= 3 else None])

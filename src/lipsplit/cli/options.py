@@ -34,6 +34,7 @@ def add_separate_options(parser: argparse.ArgumentParser) -> None:
     add("--matcher", metavar="WEIGHTS", help="the same, for the model that matches voices to lips")
     add("--denoiser", metavar="WEIGHTS", help="MossFormerGAN's checkpoint, in place of the hub's; implies --denoise")
     add("--fan", metavar="WEIGHTS", help="FAN's checkpoint, to place the landmarks in place of MediaPipe's mesh")
+    add("--precision", choices=["fp32", "bf16", "auto"], help="of the separator (default: the pipeline's)")
     add("--device", default="auto", help="such as cpu, cuda or cuda:1 (default: CUDA if there is a GPU)")
 
 

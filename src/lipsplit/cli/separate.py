@@ -39,7 +39,9 @@ def run(options: Namespace) -> None:
         # Only now, so that what can be refused at a glance does not wait for torch.
         from lipsplit.pipeline.loading import load
 
-        chosen = {name: getattr(options, name) for name in ("separator", "matcher", "device", "fan", "loudness")}
+        chosen = {
+            name: getattr(options, name) for name in ("separator", "matcher", "device", "precision", "fan", "loudness")
+        }
         return load(options.pipeline, **chosen, denoise=options.denoiser or options.denoise)
 
     failed = []

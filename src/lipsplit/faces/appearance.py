@@ -10,6 +10,7 @@ from lipsplit.types import Floats, Image
 
 PORTRAIT_SIDE = 16
 SAMPLES_PER_CELL = 4
+RELIT = 0.85  # A correlation that one face keeps through a change of light, and two faces do not reach.
 
 
 def portrait(image: Image, region: Region) -> Floats:
@@ -22,6 +23,13 @@ def portrait(image: Image, region: Region) -> Floats:
 def portrait_distance(first: Floats, second: Floats) -> float:
     """The root-mean-square difference in colour, in CIELAB units."""
     return math.sqrt(((first - second) ** 2).sum(-1).mean())
+
+
+def differs_by_light(first: Floats, second: Floats) -> bool:
+    """Whether a gain and an offset for each of red, green and blue turn one portrait into the other."""
+    one, other = (cv2.cvtColor(look, cv2.COLOR_Lab2RGB).reshape(-1, 3).astype(np.float64) for look in (first, second))
+    one, other = one - one.mean(0), other - other.mean(0)
+    return bool(((one * other).sum(0) > RELIT * np.linalg.norm(one, axis=0) * np.linalg.norm(other, axis=0)).all())
 
 
 def likeness_distances(one: Floats, many: Floats) -> Floats:

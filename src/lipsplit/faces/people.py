@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lipsplit.faces.appearance import likeness_distances
+from lipsplit.faces.appearance import differs_by_light, likeness_distances
 from lipsplit.faces.tracker import Sighting
 from lipsplit.types import FRAME_RATE, FaceTrack, Person
 
@@ -52,7 +52,9 @@ def _cluster(sightings: Sequence[Sighting]) -> list[list[int]]:
         gaps = np.maximum(starts[placed] - stops[index], starts[index] - stops[placed])
         for near in np.flatnonzero((gaps >= 0) & (gaps <= LOST_FOR_FRAMES)):
             if _continues(*sorted([tracks[index], tracks[placed[near]]], key=lambda track: track.start)):
-                if stops[index] - starts[index] < GLIMPSE_FRAMES:
+                if differs_by_light(portraits[index], portraits[placed[near]]):
+                    distance[near] = 0
+                elif stops[index] - starts[index] < GLIMPSE_FRAMES:
                     distance[near] *= SAME_LOOK / GLIMPSE_IN_SAME_PLACE
                 elif gaps[near] or not sightings[min(index, placed[near], key=starts.item)].ends_at_cut:
                     distance[near] *= SAME_LOOK / SAME_LOOK_IN_SAME_PLACE

@@ -5,7 +5,7 @@ from itertools import islice
 
 import numpy as np
 
-from lipsplit.faces.appearance import portrait, portrait_distance
+from lipsplit.faces.appearance import differs_by_light, likeness_distances, portrait, portrait_distance
 from lipsplit.faces.detector import FaceDetector, tile_views, whole_view
 from lipsplit.faces.mesh import FaceMesh, Fit
 from lipsplit.faces.tflite import Region
@@ -16,6 +16,7 @@ SEARCH_EVERY_FRAMES = 5
 SEARCH_TILES_EVERY_FRAMES = 25
 # A cut changes a face's portrait by this much at least, and by several times what it has been changing by.
 CUT_DISTANCE, CUT_OVER_USUAL = 7.0, 2.5
+SAME_HEAD = 8.0
 MAX_FACES_AT_ONCE = 16
 
 
@@ -98,9 +99,13 @@ class FaceTracker:
         change, limit = portrait_distance(look, face.look), max(CUT_DISTANCE, CUT_OVER_USUAL * face.usual_change)
         # It may be only the mesh that jumped, and then the old region still looks the same.
         if change > limit and portrait_distance(portrait(image, face.fit.region), face.look) > limit:
-            face.cut = True
-            return False
-        face.usual_change += 0.3 * (change - face.usual_change)
+            # A flash, or a quick move over a dropped frame, is no cut either.
+            fit = self._mesh.fit(image, fit.region) or fit
+            look = portrait(image, fit.region)
+            if likeness_distances(look, face.look[None]) > SAME_HEAD and not differs_by_light(look, face.look):
+                face.cut = True
+                return False
+        face.usual_change += 0.3 * (min(change, limit) - face.usual_change)
         face.fit, face.look = fit, look
         return True
 
