@@ -10,18 +10,11 @@ from lipsplit.errors import InputError
 from lipsplit.files import atomic_path
 from lipsplit.metrics.weights import file_sha256
 
+NEEDED = ("speech/dev", "grid", "challenge")
 MIXTURES = {"train-clean-360": 24, "dev-clean": 3}
 
 
-def sample_data(samples: Path) -> Path:
-    """`samples` is the folder of samples, or its `data`."""
-    data = samples / "data" if (samples / "data").is_dir() else samples
-    if missing := [name for name in ("speech/dev", "grid", "challenge") if not (data / name).is_dir()]:
-        raise InputError(f"{data / missing[0]}: is missing; recipes/sfa/README.md says what the small mode needs")
-    return data
-
-
-def overrides(data: Path) -> dict[str, dict[str, object]]:
+def overrides(data: Path, _: Path) -> dict[str, dict[str, object]]:
     """For each step of the recipe."""
     quick: dict[str, object] = {
         "data.workers": 0,

@@ -22,8 +22,13 @@ RECIPE = REPOSITORY / "recipes/sfa"
 
 @pytest.fixture
 def module(monkeypatch):
+    """Imports the recipe's files, whose names other recipes use too."""
     monkeypatch.syspath_prepend(RECIPE)
-    return importlib.import_module
+    for name in (names := [path.stem for path in RECIPE.glob("*.py")]):
+        monkeypatch.delitem(sys.modules, name, raising=False)
+    yield importlib.import_module
+    for name in names:
+        sys.modules.pop(name, None)
 
 
 def recipe(folder, *arguments):
@@ -45,14 +50,12 @@ def test_the_small_mode_runs_every_stage_and_a_rerun_repeats_none(shared, tmp_pa
     assert again.stderr.count("has finished already") == 5 and "Fetching" not in again.stderr
 
 
-def test_missing_data_stops_the_recipe_before_anything_is_fetched(module, tmp_path):
-    run = module("run")
-    plan = run.Recipe(tmp_path, tmp_path, tmp_path / "challenge", "lrs3", 1, {"avclip_lrs3": {}}, None)
-
-    with pytest.raises(InputError, match=r"no challenge data here.*--small"):
-        plan.check(run.STAGES)
-    with pytest.raises(InputError, match=r"lrs3.*--faces"):
-        plan.check(["separator", "matcher"])
+@pytest.mark.parametrize(
+    ("stages", "message"), [(["fine_tune"], r"no challenge data here.*--small"), (["matcher"], r"lrs3.*--faces")]
+)
+def test_what_cannot_be_fetched_is_asked_for_before_any_training(module, tmp_path, stages, message):
+    with pytest.raises(InputError, match=message):
+        module("run").Recipe(stages, tmp_path, tmp_path, tmp_path, 1, {"avclip_lrs3": {}}, None, "lrs3").check()
 
 
 def test_both_is_a_mean_over_items_and_trained_remixes_do_not_count(module, tmp_path):

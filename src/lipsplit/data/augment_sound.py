@@ -29,7 +29,7 @@ def revoice(waves: Tensor, draws: Draws) -> Tensor:
     batch, samples = waves.shape
     pitch = draws.log_uniform(85, 280, batch, 1) * _swell(waves, draws, 0.12)
     pulses = F.pad(torch.cumsum(pitch.double() / SAMPLE_RATE, 1).floor().diff(), (1, 0)).float()
-    source = _spectra(_unit_power(pulses - pulses.mean(1, keepdim=True)) + 0.3 * draws.normal(batch, samples))
+    source = _spectra(unit_power(pulses - pulses.mean(1, keepdim=True)) + 0.3 * draws.normal(batch, samples))
     bins = torch.arange(source.shape[1]) / draws.log_uniform(0.9, 1.25, batch, 1)
     envelope = sample_at(_envelope(_spectra(waves)).mT, bins).mT
     return _waves(source * (envelope / _envelope(source).clamp_min(1e-6)), samples)
@@ -49,15 +49,15 @@ def add_rooms(waves: Tensor, draws: Draws) -> Tensor:
 def add_leakage(waves: Tensor, draws: Draws, loudest_db: float) -> Tensor:
     """Some of the next item's voice, coming and going."""
     batch, samples = waves.shape
-    waves = _unit_power(waves)
-    other = _unit_power(waves.roll((1, samples // 3), (0, 1)) * _swell(waves, draws, 0.7))
+    waves = unit_power(waves)
+    other = unit_power(waves.roll((1, samples // 3), (0, 1)) * _swell(waves, draws, 0.7))
     return waves + other * draws.decibels(-40, loudest_db, batch, 1)
 
 
 def colour_and_add_noise(waves: Tensor, draws: Draws) -> Tensor:
     """A microphone's response, a separator's holes in time and frequency, noise, and sometimes a low cut-off."""
     batch, samples = waves.shape
-    spectra = _spectra(_unit_power(waves))
+    spectra = _spectra(unit_power(waves))
     _, bins, columns = spectra.shape
     position = torch.linspace(0, 1, bins)
     warped = position.sqrt().expand(batch, -1) * (bins - 1)
@@ -87,7 +87,7 @@ def _norms(spectra: Tensor) -> Tensor:
     return torch.view_as_real(spectra).square().sum((1, 2, 3)).sqrt()[:, None, None]
 
 
-def _unit_power(waves: Tensor) -> Tensor:
+def unit_power(waves: Tensor) -> Tensor:
     return waves / waves.square().mean(1, keepdim=True).sqrt().clamp_min(1e-8)
 
 

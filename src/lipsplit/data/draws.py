@@ -7,8 +7,9 @@ from torch import Tensor
 
 
 class Draws:
-    def __init__(self, *seed: int) -> None:
-        self.generator = torch.Generator().manual_seed(int(np.random.SeedSequence(seed).generate_state(1)[0]))
+    def __init__(self, *seed: int, device: torch.device | str = "cpu") -> None:
+        """For any `device` but the CPU, draw inside `with torch.device(device)`."""
+        self.generator = torch.Generator(device).manual_seed(int(np.random.SeedSequence(seed).generate_state(1)[0]))
 
     def uniform(self, low: float, high: float, *shape: int) -> Tensor:
         return low + (high - low) * torch.rand(shape, generator=self.generator)

@@ -1,6 +1,7 @@
 """A folder of speakers: `<root>/<speaker>/`, with that speaker's audio files anywhere below it."""
 
 import hashlib
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -19,11 +20,17 @@ SUFFIXES = {".flac", ".mp3", ".ogg", ".opus", ".wav"}
 CACHE_VERSION = 1
 
 
+def audio_files(folder: Path) -> list[Path]:
+    return [path for path in sorted(folder.rglob("[!.]*")) if path.suffix.lower() in SUFFIXES]
+
+
 def list_speakers(root: Path, how_to_get: str) -> dict[str, list[Path]]:
-    found = {
-        folder.name: [path for path in sorted(folder.rglob("[!.]*")) if path.suffix.lower() in SUFFIXES]
-        for folder in sorted(root.glob("[!.]*/"))
-    }
+    """In LibriSpeech's top folder, those of its training parts: a part is not a speaker."""
+    root = root / "LibriSpeech" if (root / "LibriSpeech").is_dir() else root
+    folders = sorted(root.glob("[!.]*/"))
+    if any(re.fullmatch(r"(train|dev|test)-(clean|other)(-\d+)?", folder.name) for folder in folders):
+        folders = sorted(root.glob("train-*/[!.]*/"))
+    found = {folder.name: audio_files(folder) for folder in folders if folder.name != "__MACOSX"}
     if not (speakers := {name: files for name, files in found.items() if files}):
         raise InputError(f"{root.absolute() / 'SPEAKER'}: no folders of speakers with audio files here. {how_to_get}")
     return speakers

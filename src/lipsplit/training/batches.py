@@ -17,7 +17,7 @@ VALIDATION_SEED = 2**32  # Outside the range of a run's seed, and the same for e
 class Examples(Protocol):
     def __len__(self) -> int: ...
 
-    def __call__(self, index: int, draws: Draws) -> Any:
+    def __call__(self, index: int, draws: Draws, /) -> Any:
         """The item. Whatever is random about it comes from `draws`."""
 
 

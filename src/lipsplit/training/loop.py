@@ -175,7 +175,8 @@ class Loop(pl.LightningModule):
     def on_validation_epoch_end(self) -> None:
         standing, summary = self.standing, self.task.summarise(self._all_rows())
         score = summary[self.task.score]
-        if standing.step % self.plan.steps_per_validation == 0:  # Stopping in between must not bring a cut nearer.
+        # Stopping in between must not bring a cut nearer.
+        if standing.step and standing.step % self.plan.steps_per_validation == 0:
             self.schedule.note_validation(standing, score)
         if is_best := math.isfinite(score) and score >= standing.best_score:
             if self.writes:

@@ -66,20 +66,31 @@ class SeparatorTask(Task):
         return {"loss": total, **terms}
 
     def measure(self, batch: SeparationBatch) -> Rows:
-        matched = self._separate(batch)
-        unprocessed = match_by_si_snr(batch.mixtures[:, None].expand_as(batch.references), *batch[1:3])
-        scored = matched.audible.any(1)
-        return {"si_snr": matched.per_item[scored], "si_snr_gain": (matched.per_item - unprocessed.per_item)[scored]}
+        return gains(self.model(batch.mixtures), batch)
 
     def illustrate(self, batch: SeparationBatch, writer: SummaryWriter, number: int, step: int) -> None:
-        estimates = _levelled(self._separate(batch).estimates, batch)[0]
-        sounds = {"mixture": batch.mixtures[0]} | {f"estimate{n}": wave for n, wave in enumerate(estimates, 1)}
-        peak = max(wave.abs().max().clamp_min(1e-8) for wave in sounds.values())
-        for name, wave in sounds.items():
-            writer.add_audio(f"example{number + 1}/{name}", (wave / peak).nan_to_num(0), step, SAMPLE_RATE)
+        show_separation(batch.mixtures[0], _levelled(self._separate(batch).estimates, batch)[0], writer, number, step)
 
     def _separate(self, batch: SeparationBatch) -> Matched:
         return match_by_si_snr(self.model(batch.mixtures), batch.references, batch.samples)
+
+
+def gains(estimates: Tensor, batch: SeparationBatch) -> Rows:
+    """Each item's SI-SNR, and its gain over the mixture's. An item in which nobody is heard has NaN."""
+    matched, unprocessed = (
+        match_by_si_snr(waves, batch.references, batch.samples)
+        for waves in (estimates, batch.mixtures[:, None].expand_as(estimates))
+    )
+    # A separator that gives NaN must score badly, and not be left out of the mean.
+    si_snr = torch.where(matched.audible.any(1), matched.per_item.nan_to_num(-torch.inf), torch.nan)
+    return {"si_snr": si_snr, "si_snr_gain": si_snr - unprocessed.per_item}
+
+
+def show_separation(mixture: Tensor, estimates: Tensor, writer: SummaryWriter, number: int, step: int) -> None:
+    sounds = {"mixture": mixture} | {f"estimate{n}": wave for n, wave in enumerate(estimates, 1)}
+    peak = max(wave.abs().max().clamp_min(1e-8) for wave in sounds.values())
+    for name, wave in sounds.items():
+        writer.add_audio(f"example{number + 1}/{name}", (wave / peak).nan_to_num(0).clamp(-1, 1), step, SAMPLE_RATE)
 
 
 def _levelled(estimates: Tensor, batch: SeparationBatch) -> Tensor:

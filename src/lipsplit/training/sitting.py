@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import pytorch_lightning as pl
+import torch
 from hydra.errors import InstantiationException
 from hydra.utils import get_class, instantiate
 from lightning_fabric.utilities.exceptions import MisconfigurationException
@@ -62,6 +63,7 @@ def train(config: DictConfig, progress: Progress) -> Loop:
     logging.getLogger("pytorch_lightning").setLevel(logging.WARNING)
     logging.getLogger("lightning_fabric").setLevel(logging.WARNING)
     warnings.filterwarnings("ignore", NOISE)
+    torch.backends.cuda.matmul.allow_tf32 = config.tf32
     trainer = _trainer(config, out)
     if not trainer.is_global_zero:
         logging.getLogger("lipsplit").setLevel(logging.ERROR)
@@ -74,6 +76,7 @@ def train(config: DictConfig, progress: Progress) -> Loop:
         log.info("%s has finished already", out)
     else:
         _announce(loop)
+        trainer.num_sanity_val_steps = math.inf if config.validate_first and not loop.standing.step else 0
         with occupying(config) if trainer.is_global_zero and not config.trainer.fast_dev_run else nullcontext():
             try:
                 trainer.fit(loop)
