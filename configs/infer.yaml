@@ -10,3 +10,4 @@ matcher: null
 device: auto
 precision: null  # of the separator, in place of the pipeline's: fp32, bf16 or auto
 clips_per_batch: null  # 4 on a CPU, 128 on a GPU
+shard: 1/1  # this run's part of the clips, such as 2/4 for the second of four GPUs

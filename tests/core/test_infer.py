@@ -87,6 +87,13 @@ def test_a_bad_clip_is_listed_and_a_rerun_does_only_what_is_left(root, clean_roo
     assert status == 1 and "other models or settings" in said
 
 
+def test_shards_share_out_the_clips(root, infer):
+    for shard, written in (("3/3", 0), ("2/3", 1), ("1/3", 2)):
+        assert infer(f"shard={shard}")[0] == 0
+        assert len(list(Path("out").rglob("s1.wav"))) == written
+    assert "shard must be" in infer("shard=0/2")[1]
+
+
 def test_the_data_is_never_written_over(root, infer):
     status, said = infer(f"out={root}")
     assert status == 1 and "references would be overwritten" in said

@@ -1,8 +1,11 @@
 """`infer.py`: a submission for a split of the challenge."""
 
 import logging
+import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -26,12 +29,10 @@ log = logging.getLogger(__name__)
 
 def run(config: DictConfig, progress: Progress) -> None:
     data, out = config.data, Path(config.out).expanduser()
-    clips = list_clips(data.root, data.split, data.tracks, data.scenes)
+    clips = _shard(list_clips(data.root, data.split, data.tracks, data.scenes), str(config.shard))
     check_writable(out)
     pipeline = load(config.pipeline, **{name: config[name] for name in ("separator", "matcher", "device", "precision")})
     due = [clip for clip in clips if not _is_done(clip, out, pipeline)]
-    # A clip has the same sound in both tracks, which is separated once if they share a batch.
-    due.sort(key=lambda clip: (clip.scene, clip.folder.name, clip.track))
     if len(due) < len(clips):
         log.info("%d of %d clips are done already", len(clips) - len(due), len(clips))
     failures: dict[str, InputError] = {}
@@ -70,6 +71,15 @@ def _report_routes(clips: Sequence[ChallengeClip], out: Path) -> None:
     log.info("Routed %s", in_words(counts))
     if misrouted := counts[REMIX][REAL]:
         log.warning("%d remix clips were enhanced, so their SI-SDR, PESQ and STOI may have changed", misrouted)
+
+
+def _shard(clips: Sequence[ChallengeClip], shard: str) -> list[ChallengeClip]:
+    """A clip has the same sound in both tracks. They stay side by side, so that it is separated once."""
+    if not (match := re.fullmatch(r"(\d+)/(\d+)", shard)) or not 1 <= int(match[1]) <= int(match[2]):
+        raise ConfigError(f"shard must be such as 1/4 for the first of four, not {shard}")
+    sound = attrgetter("scene", "folder.name")
+    groups = [list(group) for _, group in groupby(sorted(clips, key=sound), sound)]
+    return [clip for group in groups[int(match[1]) - 1 :: int(match[2])] for clip in group]
 
 
 def _on_cpu(pipeline: Pipeline) -> bool:
