@@ -20,6 +20,10 @@ def generator(seed: int, purpose: str, number: int = 0) -> np.random.Generator:
     return np.random.default_rng([seed, zlib.crc32(purpose.encode()), number])
 
 
+def between(random: np.random.Generator, bounds: Sequence[float]) -> float:
+    return random.uniform(bounds[0], bounds[1])
+
+
 @dataclass
 class Pool:
     """Stored sounds to pair. For each: its number, its speaker's and, where voices are compared, a unit vector.
@@ -82,16 +86,16 @@ def draw_synthetic(
     for index, draw in enumerate(draws):
         random = generator(settings.seed, subset, index)
         draw["voices"] = voices = pool.pair(random)
-        draw["samples"] = samples = round(random.uniform(*settings.synthetic.seconds) * SAMPLE_RATE)
+        draw["samples"] = samples = round(between(random, settings.synthetic.seconds) * SAMPLE_RATE)
         draw["starts"] = [random.integers(max(lengths[voice] - samples, 0) + 1) for voice in voices]
-        draw["gain_db"] = random.uniform(*settings.synthetic.gain_db)
+        draw["gain_db"] = between(random, settings.synthetic.gain_db)
         if random.random() < settings.rooms.share:
-            first = STREAMS * random.integers(len(responses) // STREAMS)
+            first = STREAMS * int(random.integers(len(responses) // STREAMS))
             draw["responses"] = responses[first : first + STREAMS]
         if noises:
-            draw["noise"] = noise = noises[random.integers(len(noises))]
+            draw["noise"] = noise = noises[int(random.integers(len(noises)))]
             draw["noise_start"] = random.integers(max(lengths[noise] - samples, 0) + 1)
-            draw["snr_db"] = random.uniform(*settings.noise.snr_db)
+            draw["snr_db"] = between(random, settings.noise.snr_db)
         if index % 1000 == 0 or index == count - 1:
             progress(f"Drawing {subset}", index + 1, count)
     return draws

@@ -8,7 +8,7 @@ from importlib.metadata import version
 import numpy as np
 import pyroomacoustics
 
-from lipsplit.corpus.drawing import generator
+from lipsplit.corpus.drawing import between, generator
 from lipsplit.corpus.settings import Rooms
 from lipsplit.corpus.shards import Kept, Order
 from lipsplit.errors import ConfigError
@@ -39,9 +39,9 @@ def _simulate(rooms: Rooms, seed: int, numbers: range) -> Iterator[Kept]:
     for number in numbers:
         random = generator(seed, "rooms", number)
         size = np.array(
-            [random.uniform(*side) for side in (rooms.length_metres, rooms.width_metres, rooms.height_metres)]
+            [between(random, side) for side in (rooms.length_metres, rooms.width_metres, rooms.height_metres)]
         )
-        rt60 = random.uniform(*rooms.rt60_seconds)
+        rt60 = between(random, rooms.rt60_seconds)
         absorption, order = pyroomacoustics.inverse_sabine(rt60, size)
         room = pyroomacoustics.ShoeBox(
             size, SAMPLE_RATE, materials=pyroomacoustics.Material(absorption), max_order=order

@@ -106,7 +106,7 @@ class GridBlock(nn.Module):
         """Runs along the third axis of (batch, rows, positions, channels)."""
         rows = norm(x).flatten(0, 1)
         if self.kernel == self.stride:
-            steps = rows.reshape(len(rows), -1, self.kernel * x.shape[-1])
+            steps = rows.reshape(rows.shape[0], -1, self.kernel * x.shape[-1])
             update = linear(lstm(steps.transpose(0, 1))[0]).transpose(0, 1)
         else:
             steps = rows.unfold(1, self.kernel, self.stride).flatten(2)

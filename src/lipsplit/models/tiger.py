@@ -6,7 +6,7 @@ for the frame path. Bands of one width go through their layers together.
 
 from collections.abc import Sequence
 from itertools import groupby
-from typing import Any
+from typing import Any, cast
 
 import torch
 import torch.nn.functional as F
@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 from lipsplit.models.tiger_attention import AxisAttention, ChannelNorm
-from lipsplit.models.tiger_uconv import UConv
+from lipsplit.models.tiger_uconv import UConv, is_eager_cpu
 from lipsplit.types import SAMPLE_RATE
 
 BANDS = ((25, 40), (100, 10), (250, 8), (500, 8))  # Width in Hz, and how many. One more band takes the rest.
@@ -47,7 +47,7 @@ class Tiger(nn.Module):
         widths = band_widths(fft_size)
         if min(widths) < 1 or not 0 < hop <= fft_size // 2:
             raise ValueError("fft_size must be 640 or more, for the 25 Hz bands, and hop at most half of it")
-        if channels % heads or channels % sources or repeats < 1 or depth < 3:
+        if min(heads, sources, repeats) < 1 or channels % heads or channels % sources or depth < 3:
             raise ValueError("heads and sources must divide channels, repeats must be 1 or more, and depth 3 or more")
         self.fft_size, self.hop, self.sources = fft_size, hop, sources
         self.groups = [(width, len(list(same))) for width, same in groupby(widths)]
@@ -63,7 +63,7 @@ class Tiger(nn.Module):
     def forward(self, mixture: Tensor) -> Tensor:
         batch, samples = mixture.shape
         # The STFT's reflected padding needs more than half a window.
-        mixture = F.pad(mixture.float(), (0, torch.sym_max(self.fft_size // 2 + 1 - samples, 0)))
+        mixture = F.pad(mixture.float(), (0, max(self.fft_size - samples, 0)))
         spectrum = torch.view_as_real(
             torch.stft(mixture, self.fft_size, self.hop, window=self.window, return_complex=True)
         )
@@ -73,7 +73,7 @@ class Tiger(nn.Module):
         with torch.autocast(mixture.device.type, enabled=False):
             real, imaginary = self._masks(features.float())
         a, b = spectrum[:, None].unbind(-1)
-        spectra = torch.complex(a * real - b * imaginary, a * imaginary + b * real).flatten(0, 1)
+        spectra = torch.complex((a * real - b * imaginary).flatten(0, 1), (a * imaginary + b * real).flatten(0, 1))
         waves = torch.istft(spectra, self.fft_size, self.hop, window=self.window, length=mixture.shape[1])
         return waves.view(batch, self.sources, -1)[..., :samples]
 
@@ -149,9 +149,9 @@ class AxisPath(nn.Sequential):
         self.hidden = hidden
 
     def forward(self, x: Tensor) -> Tensor:
-        uconv, attention, norm = self
+        uconv, attention, norm = cast(tuple[UConv, AxisAttention, ChannelNorm], self)
         pieces: Sequence[Tensor] = [x]
-        if x.is_cpu and not torch.compiler.is_compiling():
+        if is_eager_cpu(x):
             pieces = x.split(max(CPU_PIECE_VALUES // (len(x) * x.shape[2] * self.hidden), 1), 1)
         convolved = [uconv(piece.flatten(0, 1)).view(piece.shape) for piece in pieces]
         weights = attention.weights(convolved)

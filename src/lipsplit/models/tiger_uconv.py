@@ -97,9 +97,14 @@ class Pointwise(nn.Conv1d):
         return linear(x, self.weight[..., 0], self.bias)
 
 
+def is_eager_cpu(x: Tensor) -> bool:
+    """Where it pays to choose kernels and sizes by hand. A GPU, a compiler and an exporter get the plain form."""
+    return x.is_cpu and not torch.compiler.is_compiling() and not torch.jit.is_tracing()
+
+
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     """`F.linear`. On a CPU a convolution reaches oneDNN, which on AMD's is twice as fast as the matrix product."""
-    if not x.is_cpu or torch.compiler.is_compiling():
+    if not is_eager_cpu(x):
         return F.linear(x, weight, bias)
     # A stride over the one row changes nothing, but torch keeps unstrided 1x1 kernels on one thread from oneDNN.
     result = F.conv2d(_as_images(x.reshape(1, -1, x.shape[-1])), weight[..., None, None], bias, (2, 1))
@@ -108,7 +113,7 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
 
 def average_to(x: Tensor, length: int) -> Tensor:
     """Adaptive average pooling. As a matrix it also compiles, exports at any length, and has a repeatable gradient."""
-    if x.is_cpu and not torch.compiler.is_compiling():
+    if is_eager_cpu(x):
         return _as_sequences(F.adaptive_avg_pool2d(_as_images(x), (1, length)))
     # Counted in 1 / length of a position, each output covers x.shape[1] and each input covers `length`.
     outputs = torch.arange(length, device=x.device)[:, None] * x.shape[1]
