@@ -9,6 +9,7 @@ score.py is timed as a whole command, report included; the loop is timed after i
 
 import argparse
 import csv
+import os
 import subprocess
 import sys
 import tempfile
@@ -81,17 +82,17 @@ def benchmark(overrides: list[str], scratch: Path) -> None:
     library_scores(*max(pairs.values(), key=lambda pair: pair[1] is not None))
     start, cpu_start = time.perf_counter(), time.process_time()
     expected = {key: library_scores(*pair) for key, pair in pairs.items()}
-    loop = time.perf_counter() - start
+    loop, loop_cpu = time.perf_counter() - start, time.process_time() - cpu_start
     lengths = [soundfile.info(path).duration for path, _ in pairs.values()]
     print(f"{len(pairs)} items of {min(lengths):.1f} to {max(lengths):.1f} s, {np.mean(lengths):.1f} s on average")
-    print(f"plain loop: {loop:.1f} s, on {(time.process_time() - cpu_start) / loop:.2f} cores")
+    print(f"plain loop: {loop:.1f} s, {loop_cpu:.1f} CPU s")
 
     command = [sys.executable, "-m", "lipsplit", "score", *overrides, f"out={out}", "metrics=[si_sdr,pesq,stoi,dnsmos]"]
     for run in ("first", "second"):
-        start = time.perf_counter()
+        start, cpu_start = time.perf_counter(), sum(os.times()[2:4])
         subprocess.run(command, check=True, capture_output=True)
-        seconds = time.perf_counter() - start
-        print(f"score.py, {run} run: {seconds:.1f} s, {loop / seconds:.1f}x")
+        seconds, cpu = time.perf_counter() - start, sum(os.times()[2:4]) - cpu_start
+        print(f"score.py, {run} run: {seconds:.1f} s, {loop / seconds:.1f}x; {cpu:.1f} CPU s, {loop_cpu / cpu:.1f}x")
 
     with (out / "items.csv").open(encoding="utf-8", newline="") as file:
         ours = {row["key"]: row for row in csv.DictReader(file)}

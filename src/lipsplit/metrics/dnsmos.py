@@ -29,7 +29,6 @@ POLYNOMIALS = np.array(
 # see 4 frames to each side, and a pooling of 2 frames into a row.
 P835_CUTS = ("input_1", "adjusted_input6", "mos_estimator_logpow/conv2d_3/Relu:0_pooling0", "Identity:0")
 TRUNK_REACH_FRAMES, FRAMES_PER_ROW = 4, 2
-FRAMES_PER_SECOND = SAMPLE_RATE // HOP
 
 
 def dnsmos(wave: Floats) -> list[float]:
@@ -59,27 +58,31 @@ class _Networks:
         self.hann = np.hanning(P808_FFT_SIZE + 1)[:-1].astype(np.float32)
 
     def score(self, wave: Floats) -> list[float]:
-        scores, rows, previous_second = [], None, -1
+        scores, known = [], dict[int, Floats]()
         for second, window in _windows(wave):
-            rows = self._trunk_rows(
-                _run(self.spectrogram, window[None]), rows if second == previous_second + 1 else None
-            )
+            rows = self._trunk_rows(_run(self.spectrogram, window[None]), second * SAMPLE_RATE, len(wave), known)
             p835 = np.polyval(POLYNOMIALS.T, _run(self.head, rows)[0].astype(np.float64))
             scores.append([_run(self.p808, self._p808_features(window)).item(), *p835])
-            previous_second = second
         return np.mean(scores, axis=0).tolist()
 
-    def _trunk_rows(self, frames: Floats, previous: Floats | None) -> Floats:
-        """The trunk is nine tenths of the work, and a window shares eight of its nine seconds with the one before.
+    def _trunk_rows(self, frames: Floats, start: int, period: int, known: dict[int, Floats]) -> Floats:
+        """The trunk is nine tenths of the work, yet windows overlap, and a short wave repeats itself every `period`.
 
-        So only the rows that are new, or that see either window's edge, are computed. The result is the same.
+        So `known` holds the last window's rows by their place in the wave, and only new rows are computed, along with
+        those that see this window's edges. The result is the same.
         """
-        if previous is None:
-            return _run(self.trunk, frames)
-        edge, step = TRUNK_REACH_FRAMES // FRAMES_PER_ROW, FRAMES_PER_SECOND // FRAMES_PER_ROW
-        start = _run(self.trunk, frames[:, :, : 2 * TRUNK_REACH_FRAMES])[:, :, :edge]
-        end = _run(self.trunk, frames[:, :, -FRAMES_PER_SECOND - 2 * TRUNK_REACH_FRAMES :])[:, :, edge:]
-        return np.concatenate([start, previous[:, :, step + edge : -edge], end], axis=2)
+        reach, count = TRUNK_REACH_FRAMES // FRAMES_PER_ROW, frames.shape[2] // FRAMES_PER_ROW
+        places = {row: (start + row * FRAMES_PER_ROW * HOP) % period for row in range(reach, count - reach)}
+        first_rows = {place: row for row, place in reversed(places.items())}
+        if new := [row for place, row in first_rows.items() if place not in known]:
+            first, end = min(new), max(new) + 1
+            rows = _run(self.trunk, frames[:, :, (first - reach) * FRAMES_PER_ROW : (end + reach) * FRAMES_PER_ROW])
+            known |= {places[row]: rows[:, :, [row - first + reach]] for row in new}
+        for place in known.keys() - first_rows.keys():
+            del known[place]
+        head = _run(self.trunk, frames[:, :, : 2 * TRUNK_REACH_FRAMES])[:, :, :reach]
+        tail = _run(self.trunk, frames[:, :, -2 * TRUNK_REACH_FRAMES :])[:, :, reach:]
+        return np.concatenate([head, *(known[place] for place in places.values()), tail], axis=2)
 
     def _p808_features(self, window: Floats) -> Floats:
         frames = sliding_window_view(np.pad(window[:-HOP], P808_FFT_SIZE // 2), P808_FFT_SIZE)[::HOP]
