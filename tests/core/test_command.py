@@ -6,14 +6,17 @@ import subprocess
 import sys
 
 import numpy as np
+import onnxruntime
 import pytest
 import soundfile
 from scenes import Picture, Track, actor, film, save, save_scene, voices
 
+from lipsplit.checkpoint import write_checkpoint
 from lipsplit.cli.inputs import plan_outputs
 from lipsplit.cli.main import main
 from lipsplit.demo.video import demo_actors
 from lipsplit.metrics.si_sdr import si_sdr
+from lipsplit.models.registry import build_model
 
 BRIEF = [actor(0, 1, (0.1, 0.9))]
 
@@ -121,6 +124,16 @@ def test_a_folder_goes_on_past_a_bad_file_and_skips_what_is_done(run, tmp_path):
     assert skipped() == ["in/c.MKV"]
     assert not skipped("--end", "0.5")
     assert json.loads((tmp_path / "separated/b/result.json").read_text())["input"]["seconds"] == 0.5
+
+
+def test_export_writes_a_new_file_and_keeps_an_old_one(run, tmp_path):
+    arguments = {"architecture": "tfgridnet", "blocks": 1, "channels": 8, "hidden": 4}
+    write_checkpoint(tmp_path / "run/best", arguments, build_model(arguments, "separator").state_dict())
+    assert run("export", "run")[0] == 0
+    session = onnxruntime.InferenceSession(tmp_path / "separator.onnx")
+    assert session.run(None, {"mixture": np.ones((1, 777), np.float32)})[0].shape == (1, 2, 777)
+    status, (line,) = run("export", "run")
+    assert status == 1 and "there already" in line
 
 
 def test_inputs_of_one_name_get_a_folder_each(tmp_path):

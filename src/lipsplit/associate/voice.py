@@ -14,7 +14,8 @@ from lipsplit.models.voiceprint import Voiceprint
 from lipsplit.types import SAMPLE_RATE, Clip, Floats
 
 REACH_FRAMES = 15  # To either side, which makes the 1.2 s that the model is trained on.
-ENOUGH_SAMPLES = 4 * SAMPLE_RATE  # A shorter sample has less say.
+# A shorter sample has less say: it is often the very turn that it is asked about, and would only confirm itself.
+ENOUGH_SAMPLES = 12 * SAMPLE_RATE
 OWN_SPREAD = 0.25
 MAX_EVIDENCE = 0.25  # Of cosine. People shout, laugh and whisper, so no sound is ever proof.
 

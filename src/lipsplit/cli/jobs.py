@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import Any, NamedTuple
 
+from lipsplit.cli.extras import needing_extra
 from lipsplit.errors import LipsplitError
 
 
@@ -36,16 +37,11 @@ def run_job(name: str, arguments: Sequence[str]) -> None:
     def run(config: Any) -> None:
         # Lightning starts further ranks by repeating the command line.
         sys.argv = command_line
-        with plain_messages(), progress_bars() as progress:
+        with plain_messages(), needing_extra(name, job.extra), progress_bars() as progress:
             try:
                 import_module(job.module).run(config, progress)
             except OmegaConfBaseException as error:
                 raise LipsplitError(f"{error.full_key}: {str(error).splitlines()[0]}") from error
-            except ModuleNotFoundError as error:
-                if job.extra is None:
-                    raise
-                install = f"pip install '.[{job.extra}]' in a checkout of lipsplit"
-                raise LipsplitError(f"{name} needs {error.name}, from the extra '{job.extra}': {install}") from error
 
     sys.argv = [command_line[0], *arguments]
     run()

@@ -24,6 +24,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
             return main(demo.prepare(options.out))
 
+        if options.command == "export":
+            from lipsplit.cli import export
+
+            return export.run(options.weights, options.out)
+
         from lipsplit.cli import separate
 
         return separate.run(options)
@@ -44,6 +49,10 @@ def _parser() -> argparse.ArgumentParser:
 
     demo = commands.add_parser("demo", help="make a synthetic two-person video and separate it")
     demo.add_argument("--out", type=Path, default=Path("lipsplit_demo"), metavar="DIR", help="default: %(default)s")
+
+    export = commands.add_parser("export", help="write a separator as ONNX")
+    export.add_argument("weights", metavar="RUN", help="a run folder, a weights folder or a hub id")
+    export.add_argument("--out", type=Path, default=Path("separator.onnx"), metavar="FILE", help="default: %(default)s")
 
     for name, job in JOBS.items():
         commands.add_parser(name, help=job.summary)
