@@ -105,7 +105,8 @@ def test_a_gradient_share_is_fixed_by_the_first_batch_that_has_a_gradient(losses
     whole, main = (torch.autograd.grad(x, estimates, retain_graph=True)[0] for x in (losses["loss"], -losses["si_snr"]))
 
     assert without_text["text"] == 0 and without_text["loss"] == -without_text["si_snr"]
-    assert ((whole - main).norm() / main.norm()).item() == pytest.approx(0.1, rel=1e-3)
+    shares = (whole - main).norm(dim=(1, 2)) / main.norm(dim=(1, 2))
+    assert shares.prod().sqrt().item() == pytest.approx(0.1, rel=1e-3)
 
 
 def test_critics_are_frozen_and_never_saved_and_a_weight_of_0_builds_none(train, challenge):

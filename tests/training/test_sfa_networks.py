@@ -1,11 +1,9 @@
 """TF-GridNet and AV-CLIP's encoders. The expected values were made by the networks' authors' code."""
 
-import hashlib
-import zlib
 
-import numpy as np
 import pytest
 import torch
+from by_name import fill_by_name, landmarks_of, noise
 from omegaconf import OmegaConf
 from training_helpers import make_wavlm
 
@@ -19,30 +17,6 @@ from lipsplit.training.pretrained import pretrained_avclip
 
 def model_settings(name):
     return OmegaConf.to_container(OmegaConf.load(CONFIGS / "model" / f"{name}.yaml"))
-
-
-def fill_by_name(model):
-    """Gives each tensor values that depend only on its name and shape, and returns a digest of those."""
-    tensors = {key: tensor for key, tensor in model.state_dict().items() if "num_batches_tracked" not in key}
-    for key, tensor in tensors.items():
-        z = torch.from_numpy(np.random.RandomState(zlib.crc32(key.encode())).standard_normal(tensor.shape))
-        if key.endswith("running_var"):
-            tensor.copy_(1 + 0.1 * z)
-        elif key.endswith("gamma") or (z.ndim == 1 and key.endswith("weight")):
-            tensor.copy_(0.7 + 0.1 * z)
-        else:
-            tensor.copy_(0.1 * z if key.endswith("beta") or z.ndim == 1 else z / (z.numel() / len(z)) ** 0.5)
-    listing = "\n".join(f"{key} {list(tensors[key].shape)}" for key in sorted(tensors))
-    return hashlib.sha256(listing.encode()).hexdigest()[:12]
-
-
-def noise(*shape):
-    return torch.from_numpy(np.random.RandomState(0).standard_normal(shape)).float()
-
-
-def landmarks_of(output):
-    y = output.detach().flatten()
-    return [y[0].item(), y[len(y) // 3].item(), y[-1].item(), y.abs().sum().item()]
 
 
 def trained_parameters(model):

@@ -58,6 +58,13 @@ def test_what_cannot_be_fetched_is_asked_for_before_any_training(module, tmp_pat
         module("run").Recipe(stages, tmp_path, tmp_path, tmp_path, 1, {"avclip_lrs3": {}}, None, "lrs3").check()
 
 
+def test_no_stage_may_start_from_a_run_that_was_cut_short(module):
+    run = module("run")
+    options = run.recipe_parser("", run.STAGES, run.STEPS).parse_args(["--set", "avclip_lrs3", "trainer.max_time=1"])
+    with pytest.raises(InputError, match="unfinished run"):
+        run.read_recipe(options, "sfa", run.STAGES, run.STEPS, [], None)
+
+
 def test_both_is_a_mean_over_items_and_trained_remixes_do_not_count(module, tmp_path):
     scores = [("mix/1", 0.1), ("mix/2", 0.1), ("mix/3", 0.1), ("remix/held", 0.5), ("remix/heard", 0.0)]
     others = [name for name in COLUMNS if name != "cer"]

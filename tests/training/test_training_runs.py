@@ -1,6 +1,8 @@
 """Run folders, resuming, and several processes."""
 
 import shutil
+import signal
+import threading
 import time
 from pathlib import Path
 
@@ -84,6 +86,19 @@ def test_a_killed_run_with_workers_resumes_exactly(train, separator_settings, tm
     train(*settings, "out=killed")
 
     assert_same_run("unbroken", "killed")
+
+
+def test_a_request_to_end_saves_the_step_and_is_no_success(train, separator_settings):
+    def terminate(stage, *_):
+        if stage == "Training":
+            signal.raise_signal(signal.SIGTERM)
+
+    if threading.current_thread() is not threading.main_thread():
+        pytest.skip("only the main thread gets signals")
+    with pytest.raises(SystemExit) as stop:
+        train(*separator_settings, "out=run", progress=terminate)
+
+    assert stop.value.code == 143 and saved_state("run")["standing"]["step"] == 1
 
 
 def test_two_processes_equal_one(train, challenge, tmp_path):

@@ -100,16 +100,19 @@ def _levelled(estimates: Tensor, batch: SeparationBatch) -> Tensor:
 
 
 def _gradient_ratio(matched: Matched, term: Tensor) -> Tensor:
-    """The size of SI-SNR's gradient at the separator's output over that of `term`, or NaN if either has none."""
+    """The size of SI-SNR's gradient at the separator's output over that of `term`, or NaN if no item has both.
 
-    def energy(loss: Tensor) -> Tensor:
+    It is the geometric mean over items, as one with a near-silent stream can have a hundred times the gradient.
+    """
+
+    def norms(loss: Tensor) -> Tensor:
         if not loss.requires_grad:
-            return loss.new_zeros(())
+            return loss.new_zeros(len(matched.unordered))
         (gradient,) = torch.autograd.grad(loss, matched.unordered, retain_graph=True, materialize_grads=True)
-        return gradient.float().square().sum()
+        return gradient.float().flatten(1).norm(dim=1)
 
-    energies = torch.stack([energy(matched.loss), energy(term)])
+    logs = (norms(matched.loss) / norms(term)).log()
+    sums = torch.stack([logs[logs.isfinite()].sum(), logs.isfinite().sum().float()])
     if distributed.is_initialized():
-        distributed.all_reduce(energies)
-    ratio = (energies[0] / energies[1]).sqrt()
-    return torch.where(ratio.isfinite() & (ratio > 0), ratio, torch.nan)
+        distributed.all_reduce(sums)
+    return (sums[0] / sums[1]).exp()

@@ -3,6 +3,7 @@
 import logging
 import math
 import os
+import signal
 import warnings
 from contextlib import nullcontext
 from pathlib import Path
@@ -80,6 +81,10 @@ def train(config: DictConfig, progress: Progress) -> Loop:
         with occupying(config) if trainer.is_global_zero and not config.trainer.fast_dev_run else nullcontext():
             try:
                 trainer.fit(loop)
+            except SystemExit as stop:
+                # Lightning takes SIGTERM for success, after which a script would go on with a half-trained model.
+                log.error("interrupted at step %d; the same command carries on from the last save", loop.standing.step)
+                raise SystemExit(128 + (signal.SIGTERM if trainer.received_sigterm else signal.SIGINT)) from stop
             finally:
                 if loop.writer:
                     loop.writer.close()
