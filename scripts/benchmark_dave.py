@@ -1,4 +1,4 @@
-"""Times DAVE's votes and enhancers at full size, in CPU seconds on one thread. Random weights take as long as real ones.
+"""Times DAVE's votes and enhancers at full size, in CPU seconds on one thread, on random weights.
 
     python scripts/benchmark_dave.py [--seconds 3] [--only NAME ...] [--clearvoice FOLDER]
 
