@@ -2,8 +2,10 @@
 
 import json
 import shutil
+import signal
 import subprocess
 import sys
+import time
 
 import numpy as np
 import onnxruntime
@@ -46,6 +48,22 @@ def test_the_demo_gives_each_face_its_voice_without_the_heavy_libraries(tmp_path
     for number, person in enumerate(demo_actors(), 1):
         wave, _ = soundfile.read(tmp_path / "lipsplit_demo" / f"face{number}.wav")
         assert si_sdr(wave, person.talk.wave) > 8
+
+
+def test_ctrl_c_ends_a_long_run_and_leaves_nothing(tmp_path):
+    save(tmp_path / "long.wav", Track(np.tile(voices(BRIEF)[0], 1200), "pcm_s16le"))
+    command = [sys.executable, "-m", "lipsplit", "separate", "long.wav"]
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True, preexec_fn=hear_ctrl_c) as process:
+        assert "Pipeline" in process.stderr.readline()
+        time.sleep(2)
+        process.send_signal(signal.SIGINT)
+        assert process.stderr.read() == "error: interrupted\n"
+    assert process.returncode == 130 and not (tmp_path / "separated").exists()
+
+
+def hear_ctrl_c():
+    """A shell starts background jobs with the signal ignored."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def test_help_does_not_import_torch():

@@ -7,8 +7,9 @@ from scenes import Picture, Track, actor, assert_voices, default_pipeline, film,
 from lipsplit import Clip
 from lipsplit.associate import passages
 from lipsplit.errors import InputError
+from lipsplit.faces.people import is_passer_by
 from lipsplit.media.wav import write_wav
-from lipsplit.types import SAMPLE_RATE
+from lipsplit.types import SAMPLE_RATE, FaceTrack, Person
 
 BOTH = [actor(0, 6, (0.2, 4.5)), actor(1, 6, (1.5, 5.8))]
 
@@ -54,6 +55,13 @@ def test_a_passer_by_gets_no_file(separate):
         [*BOTH, actor(2, 6)], voices(BOTH), places=lambda time: [0.15, 0.85, 0.5 if 2 < time < 3 else None]
     )
     assert_voices(result.faces, voices(BOTH))
+
+
+@pytest.mark.parametrize(
+    ("seen", "recorded", "passes"), [(1, 3, False), (1, 9, True), (60, 3600, True), (600, 3600, False)]
+)
+def test_who_is_a_passer_by_depends_on_the_recordings_length(seen, recorded, passes):
+    assert is_passer_by(Person([FaceTrack.from_landmarks([None] * 25 * seen)]), 25 * recorded) == passes
 
 
 def test_a_lone_voice_that_the_separator_split_is_whole(separate):

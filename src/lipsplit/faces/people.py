@@ -14,6 +14,7 @@ GLIMPSE_FRAMES = 12  # A shorter sighting is often blurred or half turned away.
 LOST_FOR_FRAMES = FRAME_RATE
 MIN_CONFIRMED = 0.3  # The mesh will follow a hand or a pattern; the detector does not keep agreeing.
 MIN_SEEN_FRAMES, PASSER_BY_FRAMES = 8, 2 * FRAME_RATE
+ONLOOKER_SHARE = 0.05
 
 
 def join_people(sightings: Sequence[Sighting], frames: int) -> list[Person]:
@@ -33,7 +34,8 @@ def join_people(sightings: Sequence[Sighting], frames: int) -> list[Person]:
 
 
 def is_passer_by(person: Person, frames: int) -> bool:
-    return 0 < person.frames_seen() < min(PASSER_BY_FRAMES, frames / 4)
+    """An hour of television shows hundreds of onlookers, and a silent file for each would fill the disk."""
+    return 0 < person.frames_seen() < max(min(PASSER_BY_FRAMES, frames / 4), ONLOOKER_SHARE * frames)
 
 
 def left_to_right(people: Sequence[Person]) -> list[Person]:
