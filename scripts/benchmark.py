@@ -16,6 +16,7 @@ import statistics
 import sys
 import time
 import types
+import weakref
 from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
@@ -24,11 +25,13 @@ from typing import Any
 import torch
 import yaml
 from torch import Tensor, nn
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from lipsplit.checkpoint import TIGER_ARGUMENTS
 from lipsplit.errors import LipsplitError
 from lipsplit.files import CONFIGS
 from lipsplit.models.registry import build_model, load_model
+from lipsplit.models.tiger import Tiger
 from lipsplit.types import SAMPLE_RATE
 
 TOLERANCE = 1e-4  # Of the largest sample.
@@ -122,6 +125,43 @@ def measured(run: Callable[[], object], device: torch.device) -> tuple[float, fl
     return time.perf_counter() - start, torch.cuda.max_memory_allocated(device) / 1e9
 
 
+class TensorBytes(TorchDispatchMode):
+    """The most that the tensors made under it hold at once."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.alive: weakref.WeakSet[torch.UntypedStorage] = weakref.WeakSet()
+        self.now = self.peak = 0
+
+    def __torch_dispatch__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = function(*args, **kwargs or {})
+        for tensor in result if isinstance(result, tuple | list) else [result]:
+            if isinstance(tensor, Tensor) and (storage := tensor.untyped_storage()) not in self.alive:
+                self.alive.add(storage)
+                self._count(storage.nbytes())
+                weakref.finalize(storage, self._count, -storage.nbytes())
+        return result
+
+    def _count(self, size: int) -> None:
+        self.now += size
+        self.peak = max(self.peak, self.now)
+
+
+def count_memory(ours: nn.Module, theirs: nn.Module, batch: int, samples: int) -> None:
+    """Runs TIGER's repeated block, which holds nearly all of its activations, on tensors that have no data."""
+    if not isinstance(ours, Tiger):
+        raise LipsplitError("--count-memory is for TIGER alone")
+    frames, bands, channels = samples // ours.hop + 1, theirs.nband, theirs.feature_dim
+    for side, model, shape in (
+        ("upstream", theirs, (bands, channels, frames)),
+        ("ours", ours, (frames, bands, channels)),
+    ):
+        block = model.separator.to("meta").train()
+        with TensorBytes() as tensors:
+            block(torch.empty(batch, *shape, device="meta", requires_grad=True)).sum().backward()
+        print(f"{side:9}{tensors.peak / 1e9:6.1f} GB of fp32 tensors at the peak of a training step, counted")
+
+
 def compare(ours: nn.Module, theirs: nn.Module, mixture: Tensor, precisions: list[str]) -> bool:
     # TF32 keeps ten bits, so it is off while outputs are compared.
     with torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
@@ -142,6 +182,7 @@ def main() -> None:
     parser.add_argument("--device", type=torch.device, default="cpu")
     parser.add_argument("--training", action="store_true", help="time a step of Adam in place of inference")
     parser.add_argument("--compile", action="store_true", help="use torch.compile on our side")
+    parser.add_argument("--count-memory", action="store_true", help="count training's memory; needs no GPU")
     parser.add_argument("--precisions", nargs="+", choices=["fp32", "bf16"], default=["fp32", "bf16"])
     parser.add_argument("--batch", type=int, default=1)
     parser.add_argument("--seconds", type=float, default=4.0)
@@ -151,6 +192,8 @@ def main() -> None:
     torch.manual_seed(0)
     ours, theirs = (model.to(options.device) for model in both_models(options.model, options.upstream))
     voices = 0.05 * torch.randn(options.batch, 2, round(options.seconds * SAMPLE_RATE), device=options.device)
+    if options.count_memory:
+        return count_memory(ours, theirs, options.batch, voices.shape[-1])
     if options.compile:
         ours.compile()
     agree = compare(ours, theirs, voices[:1].sum(1), options.precisions)

@@ -33,6 +33,7 @@ noise:
   snr_db: [12.0, 30.0]
 remix:
   root: ${corpus.root}/challenge  # also the validation set
+  tracks: null  # every track that is there, or a list such as [1]
   count: 8000
   validation_share: 0.14  # of the dev sources; the paper holds out 150 clips, which is 14% of the 1,098
 replay:

@@ -4,6 +4,7 @@ import pickle
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ import torch
 from corpus_helpers import prepare
 from hydra import compose, initialize_config_dir
 
-from lipsplit.corpus import job, shards
+from lipsplit.corpus import job, shards, transcripts
 from lipsplit.corpus.transcripts import Recogniser
 from lipsplit.data import stored_corpus
 from lipsplit.data.draws import Draws
@@ -139,7 +140,7 @@ def test_training_gets_the_text_of_exactly_its_audio_and_none_for_replay(raw, co
 
 
 def test_transcribing_resumes_and_never_mixes_recognisers(raw, copy, heard, monkeypatch):
-    for module in (stored_corpus, sys.modules["lipsplit.corpus.transcripts"]):
+    for module in (stored_corpus, transcripts):
         monkeypatch.setattr(module, "ITEMS_PER_TRANSCRIPT_FILE", 5)
     with pytest.raises(KeyboardInterrupt):
         prepare(raw, copy, "transcribe=true", progress=stopping_at("Transcribing", 2))
@@ -193,7 +194,8 @@ def test_a_folder_of_other_files_is_left_alone(raw, tmp_path):
         ("corpus.meetings.misp=nowhere", "nowhere: has no misp files.*corpus.meetings.misp=null"),
         ("corpus.noise.root=nowhere", "nowhere.*MUSAN"),
         ("corpus.replay.count=5", "has 4 mixtures"),
-        ("corpus.remix.root=nowhere", "nowhere"),
+        ("corpus.remix.root=nowhere", "nowhere.*corpus.remix.root=FOLDER"),
+        ("corpus.remix.tracks=[2]", "track2"),
         ("corpus.synthetic.seconds=[8,4]", r"seconds must be \[lowest,highest\]"),
         ("corpus.rooms.share=50", "share must be from 0 to 1"),
         ("corpus.pairing.embedder=other", "wespeaker or voiceprint"),
@@ -232,3 +234,13 @@ def test_rendering_needs_neither_pyav_nor_pyroomacoustics(prepared):
         "print(len(list(StoredCorpus.open(pathlib.Path(sys.argv[1])).mixtures(['synthetic']))))"
     )
     assert subprocess.check_output([sys.executable, "-c", code, prepared], text=True) == "24\n"
+
+
+def test_runs_at_once_share_the_transcribing(copy, heard, monkeypatch):
+    for module in (stored_corpus, transcripts):
+        monkeypatch.setattr(module, "ITEMS_PER_TRANSCRIPT_FILE", 5)
+    recogniser = job.find_recogniser({}, None)
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda _: transcripts.transcribe(StoredCorpus.open(copy), recogniser, no_progress), range(2)))
+    assert len(heard) == 60
+    assert StoredCorpus.open(copy).mixtures(["remix"], transcripts=True)[5].sources[0].text

@@ -1,5 +1,6 @@
 """From the raw corpora to stored sounds and draws (DAVE, section 2)."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -97,11 +98,12 @@ def _list_meetings(settings: Settings) -> list[Meeting]:
 
 
 def _read_remix(settings: Settings, progress: Progress) -> Remix:
+    remix = settings.remix
     try:
-        return read_remix(folder_of(settings.remix.root), None, settings.remix.validation_share, True, progress)
-    except InputError as error:
-        message = str(error).replace("data.root", "corpus.remix.root").replace("data.valid", "corpus.remix.valid")
-        raise InputError(message) from error
+        return read_remix(folder_of(remix.root), remix.tracks, remix.validation_share, True, progress)
+    except (InputError, ConfigError) as error:
+        # Its messages name train.py's settings.
+        raise type(error)(re.sub(r"\bdata\.(?=root|tracks|validation_share)", "corpus.remix.", str(error))) from error
 
 
 def _room_orders(settings: Settings) -> list[Order]:

@@ -54,6 +54,7 @@ class Noise:
 @dataclass
 class Remix:
     root: str
+    tracks: list[int] | None
     count: int
     validation_share: float
 
@@ -102,7 +103,7 @@ def read_settings(corpus: DictConfig) -> Settings:
     given = OmegaConf.to_container(corpus, resolve=True)
     settings = cast(Settings, OmegaConf.to_object(OmegaConf.merge(OmegaConf.structured(Settings), given)))
     for name, value in settings.flat().items():
-        if isinstance(value, list) and (len(value) != 2 or value[0] > value[1]):
+        if isinstance(value, list) and not name.endswith("tracks") and (len(value) != 2 or value[0] > value[1]):
             raise ConfigError(f"{name} must be [lowest,highest], not {value}")
         if isinstance(value, int | float | list):
             low, high = next((limit for end, limit in LIMITS.items() if name.endswith(end)), (-math.inf, math.inf))

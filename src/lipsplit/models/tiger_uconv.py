@@ -61,7 +61,7 @@ class Fusion(nn.Module):
     def forward(self, local: Tensor, guide: Tensor) -> Tensor:
         nearest = nearest_positions(guide.shape[1], local.shape[1], local.device)
         shift, gate = self.global_embedding(guide), self.global_act(guide).sigmoid()
-        return torch.addcmul(shift.index_select(1, nearest), self.local_embedding(local), gate.index_select(1, nearest))
+        return shift.index_select(1, nearest).addcmul_(self.local_embedding(local), gate.index_select(1, nearest))
 
 
 class ConvNorm(nn.Module):
