@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+from itertools import count
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -17,6 +18,7 @@ from scenes import actor, assert_voices, save_scene, voices
 
 import lipsplit
 from lipsplit.associate.evidence import Vote
+from lipsplit.associate.keypoints import KeypointScorer
 from lipsplit.checkpoint import read_checkpoint
 from lipsplit.cli.main import main
 from lipsplit.data.av_examples import AVBatch
@@ -106,6 +108,14 @@ def test_fitting_again_does_nothing_and_never_overwrites_other_weights(dave, roo
     shutil.copytree(stand_ins / "syncnet", "run/best")
     code, said = command("train", "experiment=dave_router", f"data.root={root}", "out=run")
     assert code == 1 and "holds weights" in said
+
+
+def test_fitting_goes_on_until_every_vote_has_been_cast(dave, root, command, monkeypatch):
+    real, calls = KeypointScorer.score, count()
+    shy = Fixed(np.eye(2), weight=0).score
+    monkeypatch.setattr(KeypointScorer, "score", lambda self, *x: real(self, *x) if next(calls) else shy(*x))
+    assert command("train", "experiment=dave_scales", f"data.root={root}", "data.most_clips=1", *dave, *QUICK)[0] == 0
+    assert json.loads(Path("runs/dave_scales/scales.json").read_text())["clips"] == 2
 
 
 @pytest.mark.parametrize(("factor", "offset"), [(1000, 0), (0.01, -5)])

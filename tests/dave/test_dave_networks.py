@@ -1,12 +1,11 @@
-"""Expected values were recorded from the upstream code, on noise and with the weights of `filled`."""
+"""Expected values were recorded from the upstream code, on noise and with the weights of `fill_by_name`."""
 
 import hashlib
-import zlib
 from functools import partial
 
-import numpy as np
 import pytest
 import torch
+from by_name import fill_by_name, landmarks_of, noise
 
 from lipsplit.errors import ModelError
 from lipsplit.models.fan import FAN
@@ -25,36 +24,18 @@ def no_gradients():
         yield
 
 
-def filled(model):
-    for key, tensor in model.state_dict().items():
-        z = np.random.RandomState(zlib.crc32(key.encode())).standard_normal(tensor.shape)
-        if key.endswith("running_var"):
-            tensor.copy_(torch.tensor(1 + 0.1 * z))
-        elif key.endswith(("gamma", "beta")) or tensor.ndim == 1:
-            tensor.copy_(torch.tensor(0.7 * key.endswith(("gamma", "weight")) + 0.1 * z))
-        elif tensor.ndim:
-            tensor.copy_(torch.tensor(z / np.sqrt(tensor[0].numel())))
+def filled(model, digest=None, parameters=None):
+    assert digest in (fill_by_name(model), None)
+    assert parameters in (sum(x.numel() for x in model.parameters()), None)
     return model.eval()
 
 
-def noise(*shape):
-    return torch.from_numpy(np.random.RandomState(0).standard_normal(shape).astype(np.float32))
-
-
-def layout(model):
-    """The digest of its keys and shapes, and its number of parameters."""
-    lines = [f"{key} {list(x.shape)}" for key, x in sorted(model.state_dict().items()) if "num_batches" not in key]
-    return hashlib.sha256("\n".join(lines).encode()).hexdigest()[:12], sum(x.numel() for x in model.parameters())
-
-
 def probes(output):
-    y = output.flatten().double().numpy()
-    return pytest.approx([y[0], y[len(y) // 3], y[-1], np.abs(y).sum()], rel=1e-4, abs=1e-4)
+    return pytest.approx(landmarks_of(output), rel=1e-4, abs=1e-4)
 
 
 def test_syncnet_matches_upstream():
-    model = filled(SyncNet())
-    assert layout(model) == ("6421e15faac8", 13_631_616)
+    model = filled(SyncNet(), "6421e15faac8", 13_631_616)
     assert probes(model.embed_cepstra(noise(1, 1, 13, 20))) == [0.17090, -0.20919, 0.25189, 131.868]
     assert probes(model.embed_pixels(noise(1, 3, 5, 224, 224))) == [-0.19753, -0.16830, -0.02142, 131.429]
     assert probes(MFCC()(noise(1, 4000) * 3000 / 32768)) == [21.9740, 21.9333, -6.77634, 2639.03]
@@ -72,9 +53,10 @@ def test_syncnet_is_given_blue_first_and_the_cepstra_of_its_frames():
 
 def test_stable_syncnet_matches_upstream():
     with torch.device("meta"):
-        assert layout(StableSyncNet()) == ("7a95fa906c89", 401_306_080)
-    model = filled(StableSyncNet(widest=128))
-    assert layout(model)[0] == "de9fb2492534"
+        tensors = StableSyncNet().state_dict()
+    listing = "\n".join(f"{key} {list(tensors[key].shape)}" for key in sorted(tensors))
+    assert hashlib.sha256(listing.encode()).hexdigest()[:12] == "7a95fa906c89"
+    model = filled(StableSyncNet(widest=128), "de9fb2492534")
     assert probes(model.audio_encoder(noise(1, 1, 80, 52))) == [0, 0, 0.09123, 6.81382]
     assert probes(model.visual_encoder(noise(1, 48, 128, 256))) == [0.03848, 0, 0, 6.77762]
     columns = model.columns((noise(12_800) * torch.linspace(0, 0.5, 12_800) ** 3)[None])
@@ -91,14 +73,12 @@ def test_stable_syncnet_is_given_frames_outermost_and_the_columns_of_its_frames(
 
 
 def test_fan_matches_upstream():
-    model = filled(FAN())
-    assert layout(model) == ("a56277e9ad7a", 23_820_176)
+    model = filled(FAN(), "a56277e9ad7a", 23_820_176)
     assert probes(model(noise(1, 3, 64, 64))) == [-44.1713, -63.5586, -87.1708, 1211810]
 
 
 def test_mossformergan_matches_upstream_from_wave_to_wave():
-    model, wave = filled(MossFormerGAN()), noise(1250)
-    assert layout(model) == ("f65ae95236bf", 3_128_639)
+    model, wave = filled(MossFormerGAN(), "f65ae95236bf", 3_128_639), noise(1250)
     assert probes(model(wave / wave.square().mean().sqrt())) == [-0.202311, -0.0334113, -0.167866, 129.381]
 
 

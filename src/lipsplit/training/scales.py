@@ -58,12 +58,12 @@ def fit(config: DictConfig, progress: Progress) -> None:
     settings = replace(read_settings(config.pipeline, None, None), scales=None, enhance=EnhanceSettings())
     pipeline = assemble(settings, config.device)
     folders = [[folder.parts[-4:] for folder, _ in side] for side in (training, validation)]
-    request = hashlib.sha256(repr([pipeline.fingerprint, folders]).encode()).hexdigest()[:32]
+    request = hashlib.sha256(repr([pipeline.fingerprint, folders, config.data.most_clips]).encode()).hexdigest()[:32]
     with suppress(ModelError):
         if read_scales(out) and json.loads((out / SCALES_FILE).read_bytes()).get("request") == request:
             return log.info("The scales in %s are fitted already", out)
-    fitted = _try_votes(training, pipeline, config.data.skip_bad, progress, fitting=True)
-    held = _try_votes(validation, pipeline, config.data.skip_bad, progress, fitting=False)
+    fitted = _try_votes(training, pipeline, config.data, progress, fitting=True)
+    held = _try_votes(validation[: config.data.most_clips], pipeline, config.data, progress, fitting=False)
     scales = {
         name: fit_scale(name, [trials[name] for trials in fitted], vote_identity(name, settings, pipeline.models))
         for name in settings.votes
@@ -92,7 +92,7 @@ def fit_scale(name: str, trials: Sequence[Trial], fitted_for: dict) -> Scale:
     if not (margins := [abs(trial.margin) for trial in trials if trial.margin]) or not (cast := counts > 0).any():
         raise InputError(
             f"the vote {name} abstained on all {len(trials)} clips, so it has no scale; "
-            f"raise data.most_clips, or leave it out with pipeline.votes.{name}.weight=0"
+            f"leave it out with pipeline.votes.{name}.weight=0"
         )
     # Cosines and distances alike are brought near 0 and 1, which is what the fit expects.
     sums, counts, matching = sums[cast], counts[cast], np.broadcast_to(np.eye(*cast.shape[1:]) > 0, cast.shape)[cast]
@@ -123,17 +123,20 @@ def _read_cases(data: DictConfig, progress: Progress) -> tuple[list[Case], list[
     def cases(mixtures: Sequence[GivenMixture]) -> list[Case]:
         named = {mixture.name: mixture for mixture in mixtures}
         found = [(clip.folder, named[name]) for clip in clips if (name := f"remix/{clip.folder.name}") in named]
-        return [found[index] for index in np.random.default_rng(0).permutation(len(found))[: data.most_clips]]
+        return [found[index] for index in np.random.default_rng(0).permutation(len(found))]
 
     return cases(split.training), cases(split.validation)
 
 
 def _try_votes(
-    cases: Sequence[Case], pipeline: Pipeline, skip_bad: bool, progress: Progress, fitting: bool
+    cases: Sequence[Case], pipeline: Pipeline, data: DictConfig, progress: Progress, fitting: bool
 ) -> list[Mapping[str, Trial]]:
-    """Few clips may show a face talking alone. For `fitting`, the references tell where one does if the lips do not."""
+    """Stops after `data.most_clips`, or later if a vote has not been cast by then.
+
+    Few clips may show a face talking alone, so for `fitting` the references tell where one does if the lips do not.
+    """
     trials: list[Mapping[str, Trial]] = []
-    faults = []
+    faults, wanted = [], min(data.most_clips or len(cases), len(cases))
     for done, (folder, mixture) in enumerate(cases, 1):
         try:
             clip = read_clip(folder, pipeline)
@@ -144,8 +147,10 @@ def _try_votes(
             trials.append({vote.name: trial_of(vote, clip, streams, activity) for vote in pipeline.votes})
         except InputError as error:
             faults.append(str(error))
-        progress("Casting the votes", done, len(cases))
-    report_faults(faults, len(cases), "clips", skip_bad)
+        progress("Casting the votes", done, max(wanted, done))
+        if done >= wanted and all(any(trial[vote.name].margin for trial in trials) for vote in pipeline.votes):
+            break
+    report_faults(faults, len(trials) + len(faults), "clips", data.skip_bad)
     return trials
 
 
