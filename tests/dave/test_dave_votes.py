@@ -21,6 +21,8 @@ from lipsplit.data.sound_files import SoundFile
 from lipsplit.errors import InputError, ModelError
 from lipsplit.faces.aligned import ANCHORS, TEMPLATE, aligned_lower_faces
 from lipsplit.faces.fan import MIRRORED, FanLandmarks
+from lipsplit.media.video import VideoFrames
+from lipsplit.metrics.weights import ModelUnavailable
 from lipsplit.models.syncnet import SyncNet
 from lipsplit.pipeline.released import load_network
 from lipsplit.separate.streams import Streams
@@ -109,12 +111,27 @@ def test_still_lips_abstain():
     assert margin(KeypointScorer(), replace(CLIP, faces=[talker(2, 3)[1], talker(3, 3)[1]])) == 0
 
 
-def test_on_real_faces_keypoints_prefer_the_sound_in_step_to_the_same_sound_shifted(shared):
+def share_that_prefers_sound_in_step(scorer, shared, clips=None):
     leads = []
-    for clip in list_clips(shared / "data/challenge", "dev", [1], ["remix"]):
+    for clip in list_clips(shared / "data/challenge", "dev", [1], ["remix"])[:clips]:
         wave, face = SoundFile.open(clip.folder / "s1.wav")[:], read_landmarks(clip.folder / "s1.pkl")
-        leads.append(margin(KeypointScorer(), Clip(wave, [face]), np.stack([wave, np.roll(wave, 5 * 640)])))
-    assert np.mean(np.array(leads) > 0) > 0.9
+        face = replace(face, source=VideoFrames(clip.folder / "s1.mp4"))
+        leads.append(margin(scorer, Clip(wave, [face]), np.stack([wave, np.roll(wave, 5 * 640)])))
+    return np.mean(np.array(leads) > 0)
+
+
+def test_on_real_faces_keypoints_prefer_the_sound_in_step_to_the_same_sound_shifted(shared):
+    assert share_that_prefers_sound_in_step(KeypointScorer(), shared) > 0.9
+
+
+def test_on_real_faces_the_released_syncnet_does_too(shared):
+    try:
+        model = load_network("ByteDance/LatentSync-1.5", "syncnet").model
+    except ModelError as error:
+        if not isinstance(error.__cause__, ModelUnavailable):
+            raise
+        pytest.skip("needs SyncNet's checkpoint from the Hugging Face hub")
+    assert share_that_prefers_sound_in_step(SyncScorer(model, step_frames=5), shared, clips=4) == 1
 
 
 def solo_voices(clip, streams=STREAMS):
