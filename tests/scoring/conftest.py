@@ -1,7 +1,7 @@
 import csv
 import json
 import logging
-import zlib
+import os
 from importlib import import_module
 
 import numpy as np
@@ -13,6 +13,7 @@ from lipsplit.files import CONFIGS
 from lipsplit.progress import no_progress
 
 RATE = 16_000
+os.environ.setdefault("NUMBA_OPT", "0")  # Importing librosa compiles kernels that no test here uses.
 
 
 @pytest.fixture(scope="session")
@@ -116,25 +117,3 @@ def swap():
         (folder / "held").rename(folder / "s2.wav")
 
     return swap
-
-
-@pytest.fixture(scope="session")
-def fill_by_rule():
-    """Gives a network the weights under which the upstream code's outputs were recorded."""
-    import torch
-
-    def fill(model):
-        for key, tensor in model.state_dict().items():
-            if key.endswith("num_batches_tracked"):
-                continue
-            z = np.random.RandomState(zlib.crc32(key.encode())).standard_normal(tensor.shape)
-            if key.endswith("running_var"):
-                values = 1 + 0.1 * z
-            elif tensor.ndim == 1:
-                values = 0.7 * key.endswith("weight") + 0.1 * z
-            else:
-                values = z / np.sqrt(tensor[0].numel())
-            tensor.copy_(torch.from_numpy(values))
-        return model.eval()
-
-    return fill

@@ -8,14 +8,15 @@ import numpy as np
 import pytest
 import soundfile
 import torch
+from by_name import fill_by_name
 
 from lipsplit.errors import ModelError
 from lipsplit.models.wespeaker import WeSpeakerResNet
 
 
 @pytest.fixture
-def wespeaker(tmp_path, fill_by_rule):
-    model = fill_by_rule(WeSpeakerResNet())
+def wespeaker(tmp_path):
+    fill_by_name(model := WeSpeakerResNet().eval())
     torch.save(model.state_dict() | {"projection.weight": torch.zeros(7, 256)}, tmp_path / "model_5.pt")
     return model
 

@@ -1,10 +1,9 @@
-"""Expected values were recorded from the upstream code, on noise and with the weights of `fill_by_rule`."""
-
-import hashlib
+"""Expected values were recorded from the upstream code, on noise and with the weights of `fill_by_name`."""
 
 import numpy as np
 import pytest
 import torch
+from by_name import fill_by_name, landmarks_of, noise
 from torch.nn.utils.rnn import pad_sequence
 
 from lipsplit.metrics.weights import load_strictly
@@ -15,18 +14,8 @@ from lipsplit.models.utmos_inputs import UtmosInputs
 from lipsplit.models.wespeaker import WeSpeakerResNet
 
 
-def noise(*shape):
-    return torch.from_numpy(np.random.RandomState(0).standard_normal(shape).astype(np.float32))
-
-
-def key_digest(model):
-    lines = [f"{key} {list(x.shape)}" for key, x in sorted(model.state_dict().items()) if "num_batches" not in key]
-    return hashlib.sha256("\n".join(lines).encode()).hexdigest()[:12]
-
-
 def probes(output):
-    y = output.detach().flatten().double().numpy()
-    return pytest.approx([y[0], y[len(y) // 3], y[-1], np.abs(y).sum()], rel=1e-4, abs=1e-4)
+    return pytest.approx(landmarks_of(output.double()), rel=1e-4, abs=1e-4)
 
 
 @pytest.fixture
@@ -51,16 +40,16 @@ def test_fbank_matches_kaldi():
     assert probes(features) == [13.6639, 22.2061, 24.5285, 37513.7]
 
 
-def test_wespeaker_matches_upstream(fill_by_rule):
-    model = fill_by_rule(WeSpeakerResNet())
-    assert key_digest(model) == "a3d1f96b9676"
+def test_wespeaker_matches_upstream():
+    model = WeSpeakerResNet().eval()
+    assert fill_by_name(model) == "a3d1f96b9676"
     assert sum(parameter.numel() for parameter in model.parameters()) == 6_634_336
     embedding = model.embed_features(noise(1, 50, 80), torch.ones(1, 50, dtype=torch.bool))
     assert probes(embedding) == [-0.07740, 0.21358, -0.19877, 49.2761]
 
 
-def test_a_voice_embedding_ignores_padding_and_gain_and_has_a_gradient(fill_by_rule, voice):
-    model = fill_by_rule(WeSpeakerResNet(width=4, blocks=(1, 2, 1, 1), embedding=16))
+def test_a_voice_embedding_ignores_padding_and_gain_and_has_a_gradient(voice):
+    fill_by_name(model := WeSpeakerResNet(width=4, blocks=(1, 2, 1, 1), embedding=16).eval())
     waves = [torch.from_numpy(voice(seed))[:length] for seed, length in enumerate((1680, 9001, 12_345, 16_000))]
     batch = pad_sequence(waves, batch_first=True, padding_value=0.5).requires_grad_()
 
@@ -89,9 +78,9 @@ def test_utmos_inputs_match_upstream():
 
 
 @torch.no_grad()
-def test_utmos_matches_upstream(utmosv2, fill_by_rule):
-    model = fill_by_rule(utmosv2())
-    assert key_digest(model) == "66753dfbdea2"
+def test_utmos_matches_upstream(utmosv2):
+    model = utmosv2().eval()
+    assert fill_by_name(model) == "66753dfbdea2"
     crop, images = UtmosInputs()(noise(20_000), np.random.RandomState(0))
     assert model(crop[None], images[None]).item() == pytest.approx(0.180857, abs=1e-4)
 
