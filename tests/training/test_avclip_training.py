@@ -7,18 +7,19 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from training_helpers import assert_same_run, make_wavlm, saved_state, stop_at
+from training_helpers import assert_same_run, curves, make_wavlm, saved_state, stop_at
 
 import lipsplit
 from lipsplit.associate.lips import LipScorer
 from lipsplit.checkpoint import read_checkpoint, write_checkpoint
-from lipsplit.data.av_examples import Stretches, Trials, stack_rows
+from lipsplit.data.av_examples import AVBatch, Stretches, Trials, stack_rows
 from lipsplit.data.draws import Draws
 from lipsplit.data.face_corpora import list_videos
 from lipsplit.errors import ConfigError, InputError, ModelError
 from lipsplit.faces.crop import LipCrop
 from lipsplit.models.lip_resnet import LipResNet
 from lipsplit.models.registry import build_model, load_model
+from lipsplit.training.avclip import embed_stretches
 from lipsplit.training.contrastive import share_right
 from lipsplit.types import FaceTrack
 
@@ -59,7 +60,7 @@ def test_only_the_heads_learn_and_the_run_needs_the_checkpoints_no_more(train, s
     )
     assert decay == 0
     assert str(files) not in Path("run/best/config.json").read_text()
-    assert any("similarity" in str(path.read_bytes()) for path in Path("run/tensorboard").iterdir())
+    assert "example1/similarity" in curves("run").Tags()["images"]
 
 
 def test_cached_features_match_live_ones_and_a_stale_cache_is_refused(train, settings, tmp_path):
@@ -148,6 +149,16 @@ def test_the_sfa_pipeline_names_its_recipe_and_takes_any_runs(train, settings, f
     assert not vote.calibrated and vote.scorer.max_lag_frames == 0
 
 
+def test_the_length_of_an_embedding_changes_nothing():
+    features, valid, start = torch.randn(2, 6, 4), torch.ones(2, 6, dtype=torch.bool), torch.tensor([0, 2])
+    batch = AVBatch(features, valid, start, features.flip(2), valid, start, torch.tensor([4, 3]))
+
+    scaled = embed_stretches(lambda x, _: 30 * x, lambda x, _: x / 7, batch)
+
+    torch.testing.assert_close(scaled, embed_stretches(lambda x, _: x, lambda x, _: x, batch))
+    assert scaled.valid.sum(1).tolist() == [4, 3]
+
+
 def test_a_tie_is_half_right():
     assert share_right(torch.tensor([0.0, 0.0, 1.0, -1.0])) == 0.5
 
@@ -213,6 +224,16 @@ def test_real_faces_train_from_the_default_place_and_a_bad_video_is_named(train,
     with pytest.raises(InputError, match=r"1 of 5 videos(.|\n)*empty\.mp4"):
         train(*settings)
     assert train(*settings, "data.skip_bad=true").sizes == [2, 2]
+
+
+def test_a_trained_matcher_beats_chance_only_with_a_faces_own_voice(train, lrs3):
+    settings = ["experiment=avclip_landmarks", f"data.root={lrs3}", "data.augment=false", "data.validation_passes=8"]
+    train(*settings, "init_from=lipsplit:avclip_landmarks", "optimizer.lr=0", "trainer.max_steps=1", "out=run")
+
+    own, chance, wrong = (
+        curves("run").Scalars(f"val/loss{n}")[0].value for n in ("", "_by_chance", "_with_wrong_voice")
+    )
+    assert own < chance - 1 and wrong > chance
 
 
 def test_the_shipped_light_models_experiments_are_repeatable(train, lrs3, shared):

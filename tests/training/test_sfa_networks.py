@@ -1,6 +1,5 @@
 """TF-GridNet and AV-CLIP's encoders. The expected values were made by the networks' authors' code."""
 
-
 import pytest
 import torch
 from by_name import fill_by_name, landmarks_of, noise

@@ -9,8 +9,7 @@ from pathlib import Path
 import pytest
 import torch
 from filelock import FileLock
-from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-from training_helpers import MINUTE_SEPARATOR, assert_same_run, saved_state, setting, start_training, stop_at
+from training_helpers import MINUTE_SEPARATOR, assert_same_run, curves, saved_state, setting, start_training, stop_at
 
 from lipsplit.checkpoint import read_checkpoint
 from lipsplit.errors import ConfigError, InputError, ModelError, OutputError
@@ -35,10 +34,6 @@ def outlast_a_second(stage, *_):
     time.sleep(stage == "Training")
 
 
-def curves(run):
-    return EventAccumulator(str(Path(run, "tensorboard"))).Reload()
-
-
 def test_the_default_command_trains_on_data_in_its_default_place(train, libri2mix):
     shutil.copytree(libri2mix, "data/libri2mix")
 
@@ -47,7 +42,8 @@ def test_the_default_command_trains_on_data_in_its_default_place(train, libri2mi
     run = Path("runs/separator_libri2mix")
     assert load_model(run, "separator")[0](torch.randn(1, 500)).shape == (1, 2, 500)
     assert (setting(run, "format_version"), setting(run, "out")) == (1, str(run))
-    assert [point.step for point in curves(run).Scalars("val/si_snr")] == [4, 8]
+    first, second = curves(run).Scalars("val/si_snr")
+    assert (first.step, second.step) == (4, 8) and second.value > first.value
     assert {"train/loss", "train/learning_rate"} <= set(curves(run).Tags()["scalars"])
     assert {"example1/mixture", "example3/estimate2"} <= set(curves(run).Tags()["audio"])
 

@@ -154,3 +154,9 @@ def stop_at(step):
             raise InterruptedError
 
     return progress
+
+
+def curves(run):
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+    return EventAccumulator(str(Path(run, "tensorboard"))).Reload()

@@ -20,7 +20,7 @@ LOCK_SECONDS = 10  # The workers of a killed run hold its lock for up to five mo
 # Where things are and what computes them may change between the sittings of one run.
 FREE_TO_CHANGE = {
     *("out", "run_name", "save_every_minutes", "max_skipped_steps"),
-    *(f"data.{key}" for key in ("root", "noise", "cache", "workers", "how_to_get", "skip_bad")),
+    *(f"data.{key}" for key in ("root", "noise", "cache", "features", "workers", "how_to_get", "skip_bad")),
     *(f"trainer.{key}" for key in ("accelerator", "devices", "num_nodes", "strategy", "max_time", "log_every_n_steps")),
 }
 LENGTH = {"trainer.max_epochs", "trainer.max_steps", "scheduler.budget_minutes"}
