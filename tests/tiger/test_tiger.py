@@ -85,12 +85,12 @@ def test_neither_the_batch_nor_the_size_of_the_pieces_changes_an_item(monkeypatc
 @given(st.integers(1, 700), st.integers(1, 700))
 @example(2, 82)  # Exact arithmetic would read another position here.
 def test_resizing_is_torchs_own(source, target):
-    x = noise(1, source, 2)
-    nearest = x[:, tiger_uconv.nearest_positions(source, target, x.device)]
-    assert torch.equal(nearest, F.interpolate(x.mT, target).mT)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(tiger_uconv, "is_eager_cpu", lambda x: False)
-        torch.testing.assert_close(tiger_uconv.average_to(x, target), F.adaptive_avg_pool1d(x.mT, target).mT)
+    x = noise(1, 2, 1, source)
+    for eager_cpu in (True, False):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(tiger_uconv, "is_eager_cpu", lambda x, answer=eager_cpu: answer)
+            assert torch.equal(tiger_uconv.resize_to(x, target)[0], F.interpolate(x[0], target))
+            torch.testing.assert_close(tiger_uconv.average_to(x, target)[0], F.adaptive_avg_pool1d(x[0], target))
 
 
 def gradients_and_kept_values(model):

@@ -1,4 +1,7 @@
-"""TIGER's multi-scale convolution, on (sequences, positions, channels)."""
+"""TIGER's multi-scale convolution, on (sequences, positions, channels).
+
+Its layers see that as channels-last images of one row, (sequences, channels, 1, positions), which takes no copy.
+"""
 
 import torch
 import torch.nn.functional as F
@@ -22,19 +25,19 @@ class UConv(nn.Module):
         self.loc_glo_fus[-1].requires_grad_(False)
 
     def forward(self, x: Tensor) -> Tensor:
-        scales = [self.proj_1x1(x)]
+        scales = [self.proj_1x1(_as_images(x))]
         for layer in self.spp_dw:
             scales.append(layer(scales[-1]))
         _, *scales, summary = scales
         for scale in scales:
-            summary = summary + average_to(scale, summary.shape[1])
+            summary = summary + average_to(scale, summary.shape[3])
         summary = self.globalatt(summary)
         fused = [fusion(scale, summary) for fusion, scale in zip(self.loc_glo_fus, scales, strict=False)]
         # A U-Net would start from the coarsest scale. The authors' code, and so their weights, start from this one.
         result = fused[-2]
         for fusion, scale in zip(reversed(self.last_layer), reversed(fused), strict=True):
             result = fusion(scale, result)
-        return x + self.res_conv(result)
+        return x + _as_sequences(self.res_conv(result))
 
 
 class GlobalMix(nn.Module):
@@ -59,9 +62,9 @@ class Fusion(nn.Module):
         )
 
     def forward(self, local: Tensor, guide: Tensor) -> Tensor:
-        nearest = nearest_positions(guide.shape[1], local.shape[1], local.device)
-        shift, gate = self.global_embedding(guide), self.global_act(guide).sigmoid()
-        return shift.index_select(1, nearest).addcmul_(self.local_embedding(local), gate.index_select(1, nearest))
+        shift = resize_to(self.global_embedding(guide), local.shape[3])
+        gate = resize_to(self.global_act(guide).sigmoid(), local.shape[3])
+        return shift.addcmul_(self.local_embedding(local), gate)
 
 
 class ConvNorm(nn.Module):
@@ -72,7 +75,7 @@ class ConvNorm(nn.Module):
         self.conv, self.norm, self.act = conv, nn.GroupNorm(1, conv.out_channels, NORM_EPS), act
 
     def forward(self, x: Tensor) -> Tensor:
-        x = _as_sequences(self.norm(_as_images(self.conv(x))))
+        x = self.norm(self.conv(x))
         return self.act(x) if self.act else x
 
 
@@ -82,11 +85,9 @@ class Depthwise(nn.Conv1d):
 
     def forward(self, x: Tensor) -> Tensor:
         if self.kernel_size == (1,) and self.bias is None:
-            return x * self.weight.flatten()
+            return x * self.weight
         stride, padding = (1, *self.stride), (0, self.kernel_size[0] // 2)
-        return _as_sequences(
-            F.conv2d(_as_images(x), self.weight[:, :, None], self.bias, stride, padding, 1, self.groups)
-        )
+        return F.conv2d(x, self.weight.unsqueeze(2), self.bias, stride, padding, 1, self.groups)
 
 
 class Pointwise(nn.Conv1d):
@@ -94,7 +95,7 @@ class Pointwise(nn.Conv1d):
         super().__init__(inputs, outputs, 1, bias=bias)
 
     def forward(self, x: Tensor) -> Tensor:
-        return linear(x, self.weight[..., 0], self.bias)
+        return _as_images(linear(_as_sequences(x), self.weight[..., 0], self.bias))
 
 
 def is_eager_cpu(x: Tensor) -> bool:
@@ -114,22 +115,24 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
 def average_to(x: Tensor, length: int) -> Tensor:
     """Adaptive average pooling. As a matrix it also compiles, exports at any length, and has a repeatable gradient."""
     if is_eager_cpu(x):
-        return _as_sequences(F.adaptive_avg_pool2d(_as_images(x), (1, length)))
-    # Counted in 1 / length of a position, each output covers x.shape[1] and each input covers `length`.
-    outputs = torch.arange(length, device=x.device)[:, None] * x.shape[1]
-    inputs = torch.arange(x.shape[1], device=x.device) * length
-    touches = ((inputs + length > outputs) & (inputs < outputs + x.shape[1])).to(x.dtype)
-    return touches @ x / touches.sum(1, keepdim=True)
+        return F.adaptive_avg_pool2d(x, (1, length))
+    # Counted in 1 / length of a position, each output covers x.shape[3] and each input covers `length`.
+    outputs = torch.arange(length, device=x.device)[:, None] * x.shape[3]
+    inputs = torch.arange(x.shape[3], device=x.device) * length
+    touches = ((inputs + length > outputs) & (inputs < outputs + x.shape[3])).to(x.dtype)
+    return _as_images(touches @ _as_sequences(x) / touches.sum(1, keepdim=True))
 
 
-def nearest_positions(source: int, target: int, device: torch.device) -> Tensor:
-    """What `F.interpolate` reads for each position. Its rounding in float32 is part of the trained network."""
-    step = torch.full((), source, dtype=torch.float32, device=device) / torch.full((), target, device=device)
-    return (torch.arange(target, device=device) * step).long()
+def resize_to(x: Tensor, length: int) -> Tensor:
+    """By the nearest position. Torch's rounding in float32 is part of the trained network, and ONNX's is another."""
+    if is_eager_cpu(x):
+        return F.interpolate(x, (1, length))
+    source, target = (torch.full((), size, dtype=torch.float32, device=x.device) for size in (x.shape[3], length))
+    nearest = (torch.arange(length, device=x.device) * (source / target)).long()
+    return _as_images(_as_sequences(x).index_select(1, nearest))
 
 
 def _as_images(x: Tensor) -> Tensor:
-    """A channels-last view, (sequences, channels, 1, positions)."""
     return x[:, None].permute(0, 3, 1, 2)
 
 
