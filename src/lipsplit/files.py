@@ -43,6 +43,9 @@ def atomic_path(path: Path) -> Iterator[Path]:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield scratch
+            # After a power cut, the new name must not be on the disk without its contents.
+            with scratch.open("r+b") as file:
+                os.fsync(file)
             scratch.replace(path)
         finally:
             scratch.unlink(missing_ok=True)
