@@ -79,7 +79,7 @@ def read_recipe(
     for step, override in options.set:
         key, _, value = override.partition("=")
         if key.endswith(("trainer.max_time", "trainer.fast_dev_run")):
-            raise InputError(f"{key} would let the next stage start from an unfinished run; interrupt the recipe instead")
+            raise InputError(f"{key} would start the next stage from an unfinished run; interrupt the recipe instead")
         extra[step] = extra[step] | {key: value}
     chosen = [stage for stage in stages if stage in (options.stages or stages)]
     return BaseRecipe(chosen, data, runs, (samples or data) / "challenge", options.devices, extra, samples)
