@@ -208,6 +208,29 @@ def test_turns_read_the_same_however_they_were_saved(tmp_path_factory, turns, re
     assert read_rttm(path) == lines
 
 
+@pytest.mark.parametrize(
+    ("name", "picture"),
+    [
+        ("a.mov", {"rotation": 90}),
+        ("a.mp4", {"pixels": "yuv422p10le"}),
+        ("a.avi", {"codec": "mpeg4"}),
+        ("a.mp4", {"start": 0.4}),
+    ],
+)
+def test_the_page_shows_any_picture_upright_and_as_long_as_the_tracks(browser, tmp_path, name, picture):
+    lone = [actor(0, 2, (0.1, 1.9))]
+    images = [np.rot90(image, -1) if "rotation" in picture else image for image in film(lone)]
+    heard = read_sound(video := save(tmp_path / name, Picture(images, **picture), Track(voices(lone)[0], "pcm_s16le")))[
+        :
+    ]
+    knowing(np.stack([heard, 0 * heard])).separate(video).save(tmp_path / "out")
+    page = browser.new_page()
+    page.goto((tmp_path / "out/index.html").as_uri())
+    page.wait_for_function("player.readyState == 4")
+    assert page.evaluate("[player.videoWidth, player.videoHeight]") == [480, 270]
+    assert page.evaluate("player.duration") == pytest.approx(len(heard) / 16_000, abs=0.1)
+
+
 def test_the_page_plays_one_person_from_a_moved_folder(browser, result, tmp_path):
     result.save(tmp_path / "first")
     folder, page, trouble = (tmp_path / "first").rename(tmp_path / "moved #1"), browser.new_page(), []

@@ -52,6 +52,15 @@ def suffix_for_copy(source: Source) -> str | None:
     return None
 
 
+def plays_in_browsers(source: Source, most_bits_per_second: int) -> bool:
+    """Whether every browser can show the source's picture as it is, and a copy of it is small enough."""
+    with open_container(source) as container:
+        if (stream := video_stream(container)) is None or not container.format.name.startswith("mov"):
+            return False
+        plain = stream.cctx.codec.canonical_name == "h264" and stream.cctx.pix_fmt == "yuv420p"
+        return plain and 0 < (stream.cctx.bit_rate or 0) <= most_bits_per_second
+
+
 def copy_video(path: Path, source: Source, sound: Sound, rate: int) -> None:
     """The source's picture, packet for packet, with other sound. The suffix of `path` is from `suffix_for_copy`."""
     with open_container(source) as original:

@@ -8,15 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from lipsplit.media.encode import encode_video
+from lipsplit.media.encode import copy_video, encode_video, plays_in_browsers
 from lipsplit.media.recording import Recording
 from lipsplit.media.video import VideoFrames, held_frames
 from lipsplit.results.tracks import Face, Voice
-from lipsplit.types import FRAME_RATE, Image, Person, frame_count
+from lipsplit.types import FRAME_RATE, SAMPLE_RATE, Image, Person, frame_count
 
 PAGE_FILE, PREVIEW_FILE = "index.html", "preview.mp4"
 TEMPLATE = Path(__file__).with_name("page.html")
 PREVIEW_SIDE, PREVIEW_CRF = 854, 28
+COPIED_BITS_PER_SECOND = 3_000_000
 BOX_EVERY_FRAMES = 5
 
 
@@ -24,11 +25,8 @@ def page_files(
     tracks: Sequence[Voice], recording: Recording, description: Mapping[str, Any]
 ) -> dict[str, Callable[[Path], object]]:
     """The page plays a copy of the recording, as browsers cannot play every file, and the folder may be moved."""
-    images: Iterable[Image] = ()
-    size = None
-    if isinstance(picture := recording.picture, VideoFrames):
-        small = VideoFrames(picture.source, picture.start_seconds, PREVIEW_SIDE)
-        images, size = held_frames(small, frame_count(len(recording.sound))), next(held_frames(picture, 1)).shape[1::-1]
+    picture = recording.picture
+    size = next(held_frames(picture, 1)).shape[1::-1] if isinstance(picture, VideoFrames) else None
     content = {
         "title": description["input"]["name"],
         "seconds": description["input"]["seconds"],
@@ -46,9 +44,19 @@ def page_files(
     data = json.dumps(content, separators=(",", ":")).replace("<", "\\u003c")
     html = TEMPLATE.read_text(encoding="utf-8").replace('"RESULT"', data)
     return {
-        PREVIEW_FILE: partial(encode_video, images=images, sound=recording.sound, crf=PREVIEW_CRF),
+        PREVIEW_FILE: partial(_write_preview, recording=recording),
         PAGE_FILE: lambda path: path.write_text(html, encoding="utf-8"),
     }
+
+
+def _write_preview(path: Path, recording: Recording) -> None:
+    images: Iterable[Image] = ()
+    if isinstance(picture := recording.picture, VideoFrames):
+        if not recording.selection.is_excerpt and plays_in_browsers(picture.source, COPIED_BITS_PER_SECOND):
+            return copy_video(path, picture.source, recording.sound, SAMPLE_RATE)
+        small = VideoFrames(picture.source, picture.start_seconds, PREVIEW_SIDE)
+        images = held_frames(small, frame_count(len(recording.sound)))
+    encode_video(path, images, recording.sound, crf=PREVIEW_CRF)
 
 
 def _boxes(person: Person) -> list[dict[str, Any]]:
