@@ -23,7 +23,7 @@ from lipsplit.types import SAMPLE_RATE, Clip, FaceTrack, Floats, Image
 
 STRENGTHS = (0.0, 0.5, 1.0)
 LEVEL_GAP_DB = 5
-CONFIDENCE_EDGES = (0.5, 0.7, 0.9, 0.99)
+CONFIDENCE_EDGES = (0.5, 0.7, 0.9)
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ class Rules:
     unseen_per_frame: float = 0.005
     still_per_frame: float = 0.2
     shared_per_frame: float = 0.12
-    doubt: float = 3.0
+    doubt: float = 3.5
 
     def change_costs(self, activity: Floats) -> Scores:
         return self.change_in_silence + (self.change_in_speech - self.change_in_silence) * activity.astype(np.float64)
