@@ -19,19 +19,11 @@ from lipsplit.data.degrade_video import KINDS, degrade
 from lipsplit.media.audio import read_sound
 from lipsplit.media.video import VideoFrames
 from lipsplit.metrics.si_sdr import si_sdr
-from lipsplit.types import SAMPLE_RATE, Clip, FaceTrack, Floats, Image
+from lipsplit.types import SAMPLE_RATE, Clip, FaceTrack, Floats, FramesInMemory
 
 STRENGTHS = (0.0, 0.5, 1.0)
 LEVEL_GAP_DB = 5
 CONFIDENCE_EDGES = (0.5, 0.7, 0.9)
-
-
-@dataclass(frozen=True)
-class Pictures:
-    images: np.ndarray
-
-    def frames(self, start: int = 0) -> Iterator[Image]:
-        return iter(list(self.images[start:]))
 
 
 @dataclass(frozen=True)
@@ -67,7 +59,7 @@ class Remembering(nn.Module):
 
 def read_talker(path: Path, pipeline: lipsplit.Pipeline) -> Talker:
     images, voice = np.stack(list(VideoFrames(path).frames())), read_sound(path)[:]
-    face = pipeline.tracker.track_one(Pictures(images)).span(0, len(images))
+    face = pipeline.tracker.track_one(FramesInMemory(images)).span(0, len(images))
     return Talker(path.parent.name, 0.05 * voice / voice.std(), images, face)
 
 
@@ -86,7 +78,7 @@ def degraded_faces(
     talkers: Sequence[Talker], pipeline: lipsplit.Pipeline, rng: np.random.Generator, *how: str | float
 ) -> list[FaceTrack]:
     spoilt = (degrade(talker.images, talker.face.landmarks, rng, *how)[0] for talker in talkers)
-    return [pipeline.tracker.track_one(Pictures(images)) for images in spoilt]
+    return [pipeline.tracker.track_one(FramesInMemory(images)) for images in spoilt]
 
 
 def assignments(

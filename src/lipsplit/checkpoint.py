@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +11,7 @@ import safetensors.torch
 from torch import Tensor
 
 from lipsplit.errors import ModelError
-from lipsplit.files import WEIGHTS, atomic_path, write_json
+from lipsplit.files import WEIGHTS, atomic_path, is_hub_id, write_json
 from lipsplit.types import SAMPLE_RATE
 
 FORMAT_VERSION = 1
@@ -85,8 +84,7 @@ def _locate(source: str) -> Path:
     folder = WEIGHTS / source.removeprefix(SHIPPED_PREFIX) if shipped else Path(source).expanduser()
     if folder.is_dir():
         return folder / BEST_OF_RUN if (folder / BEST_OF_RUN).is_dir() else folder
-    # A mistyped run such as runs/foo must not fetch a stranger's repository of that name.
-    if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", source) or folder.parent.is_dir() or folder.parent.name == "runs":
+    if not is_hub_id(source):
         raise ModelError(f"{source}: no such folder of weights")
 
     from huggingface_hub import snapshot_download

@@ -1,5 +1,8 @@
 """Errors that a user can act on. The command line shows them without a traceback."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class LipsplitError(Exception):
     """The message names the file or setting at fault, and the cause."""
@@ -19,3 +22,12 @@ class ModelError(LipsplitError):
 
 class ConfigError(LipsplitError):
     """A setting is unknown, out of range, or at odds with an earlier run."""
+
+
+@contextmanager
+def model_hint(hint: str | None, caught: type[LipsplitError] = ModelError) -> Iterator[None]:
+    """Adds how to get the weights to a failure to load them."""
+    try:
+        yield
+    except caught as error:
+        raise ModelError(f"{error}. {hint}" if hint else str(error)) from error

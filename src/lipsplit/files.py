@@ -1,7 +1,9 @@
 """Where the package's own files are, and writing files so that none is ever seen half-written."""
 
+import hashlib
 import json
 import os
+import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -54,3 +56,14 @@ def atomic_path(path: Path) -> Iterator[Path]:
 def write_json(path: Path, content: Any) -> None:
     with atomic_path(path) as scratch:
         scratch.write_text(json.dumps(content, indent=2, allow_nan=False) + "\n", encoding="utf-8")
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def is_hub_id(source: str) -> bool:
+    """For what is not on the disk. A mistyped path such as runs/foo must not fetch a stranger's repository."""
+    parent = Path(source).parent
+    return bool(re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", source)) and not parent.is_dir() and parent.name != "runs"

@@ -1,5 +1,7 @@
 """Stretches of video frames, and smoothing along them."""
 
+from itertools import pairwise
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
@@ -16,6 +18,11 @@ def spans_of(mask: NDArray[np.bool_], bridge: int = 0, shortest: int = 1) -> lis
             start = spans.pop()[0]
         spans.append((start, stop))
     return [(start, stop) for start, stop in spans if stop - start >= shortest]
+
+
+def equal_spans(frames: int, longest: int) -> list[Span]:
+    """The fewest that cover the frames, so that none is a short remnant."""
+    return list(pairwise(np.linspace(0, frames, -(-frames // longest) + 1, dtype=int).tolist()))
 
 
 def around(values: NDArray, reach: int) -> NDArray:

@@ -43,6 +43,14 @@ class FrameSource(Protocol):
 
 
 @dataclass(frozen=True)
+class FramesInMemory:
+    images: NDArray[np.uint8]  # (frames, height, width, 3)
+
+    def frames(self, start: int = 0) -> Iterator[Image]:
+        return iter(self.images[start:])
+
+
+@dataclass(frozen=True)
 class _LaterFrames:
     source: FrameSource
     skipped: int

@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 
 from lipsplit.associate.activity import frame_power
 from lipsplit.associate.evidence import UNFITTED, Evidence
-from lipsplit.associate.mouth import MOVING, STILL, Series, local_mean, movement, opening
-from lipsplit.timeline import around
+from lipsplit.associate.mouth import MOVING, STILL, Series, change, local_mean, movement, opening_change
 from lipsplit.types import FRAME_RATE, Clip, Floats
 
 CORRELATION_REACH, STILL_REACH = 2 * FRAME_RATE, FRAME_RATE // 2
@@ -24,20 +23,15 @@ class KeypointScorer:
     needs_voices: ClassVar[bool] = False
 
     def score(self, clip: Clip, streams: Floats) -> Evidence:
-        swell = _change(frame_power(streams.T).astype(np.float64) ** LOUDNESS_EXPONENT)
+        swell = change(frame_power(streams.T).astype(np.float64) ** LOUDNESS_EXPONENT)
         values = np.zeros((len(streams), len(clip.faces), 1, clip.frames), np.float32)
         weights = np.zeros(values.shape[1:], np.float32)
         for index, track in enumerate(clip.faces):
             face = track.span(clip.start, clip.start + clip.frames)
-            valid = around(face.quality, 1).min(-1) > 0
-            values[:, index, 0] = _standardised(_change(opening(face)), valid) * _standardised(swell, valid)
+            lips, valid = opening_change(face)
+            values[:, index, 0] = _standardised(lips, valid) * _standardised(swell, valid)
             weights[index, 0] = valid * face.quality * np.interp(movement(face, STILL_REACH), (STILL, MOVING), (0, 1))
         return Evidence(values, weights)
-
-
-def _change(values: Series) -> Series:
-    neighbours = around(values, 1)
-    return neighbours[..., 2] - neighbours[..., 0]
 
 
 def _standardised(changes: Series, valid: NDArray[np.bool_]) -> Series:

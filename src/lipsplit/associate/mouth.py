@@ -28,5 +28,16 @@ def movement(face: FaceTrack, reach: int) -> Series:
     return np.sqrt(np.maximum(local_mean(gap**2, seen, reach) - local_mean(gap, seen, reach) ** 2, 0))
 
 
+def change(values: Series) -> Series:
+    """From the frame before each to the one after."""
+    neighbours = around(values, 1)
+    return neighbours[..., 2] - neighbours[..., 0]
+
+
+def opening_change(face: FaceTrack) -> tuple[Series, NDArray[np.bool_]]:
+    """(frames,), and where it is known: the face is seen in that frame and in both of its neighbours."""
+    return change(opening(face)), around(face.quality, 1).min(-1) > 0
+
+
 def local_mean(values: NDArray, valid: NDArray[np.bool_], reach: int) -> Series:
     return around(values * valid, reach).sum(-1) / np.maximum(around(valid, reach).sum(-1), 1)

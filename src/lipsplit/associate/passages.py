@@ -1,10 +1,8 @@
 """A long recording is decided a minute at a time, so that time and memory grow only as its length does."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 
-import numpy as np
-
+from lipsplit.timeline import equal_spans
 from lipsplit.types import FRAME_RATE, SAMPLES_PER_FRAME
 
 PASSAGE_FRAMES, CONTEXT_FRAMES = 60 * FRAME_RATE, 10 * FRAME_RATE
@@ -27,8 +25,7 @@ class Passage:
 
 
 def passages(frames: int) -> list[Passage]:
-    edges = np.linspace(0, frames, -(-frames // PASSAGE_FRAMES) + 1, dtype=int).tolist()
     return [
         Passage(slice(max(start - CONTEXT_FRAMES, 0), min(stop + CONTEXT_FRAMES, frames)), slice(start, stop))
-        for start, stop in pairwise(edges)
+        for start, stop in equal_spans(frames, PASSAGE_FRAMES)
     ]

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import ClassVar
 
 import numpy as np
@@ -11,6 +10,7 @@ import torch
 from lipsplit.associate.evidence import UNFITTED, Evidence
 from lipsplit.associate.voice import ENOUGH_SAMPLES
 from lipsplit.models.wespeaker import SHORTEST_SAMPLES, WeSpeakerResNet
+from lipsplit.timeline import equal_spans
 from lipsplit.types import FRAME_RATE, SAMPLES_PER_FRAME, Clip, Floats
 
 PIECE_FRAMES = 4 * FRAME_RATE  # A longer stream is embedded in equal pieces, as it may change hands.
@@ -33,7 +33,7 @@ class SpeakerScorer:
             return Evidence(values, weights)
         faces, prints = list(known), self._embed(list(known.values()))
         say = np.minimum([len(sample) / ENOUGH_SAMPLES for sample in known.values()], 1)
-        spans = list(pairwise(np.linspace(0, clip.frames, -(-clip.frames // PIECE_FRAMES) + 1, dtype=int)))
+        spans = equal_spans(clip.frames, PIECE_FRAMES)
         pieces = [streams[:, start * SAMPLES_PER_FRAME : stop * SAMPLES_PER_FRAME] for start, stop in spans]
         powers = np.array([piece.var(1) for piece in pieces])
         for (start, stop), piece, audible in zip(spans, pieces, powers > SILENT_PIECE * powers.max(), strict=True):

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from lipsplit.associate.mouth import local_mean, opening
-from lipsplit.timeline import around
+from lipsplit.associate.mouth import local_mean, opening_change
 from lipsplit.types import FaceTrack, Floats
 
 REACH_FRAMES = 12
@@ -13,6 +12,6 @@ STILL, MOVING = 0.004, 0.009
 
 def stillness(face: FaceTrack) -> Floats:
     """(frames,): 1 where the lips keep still for about a second, and 0 where they move or are not seen."""
-    openings, known = around(opening(face), 1), around(face.quality, 1).min(-1) > 0
-    motion = local_mean(np.abs(openings[:, 2] - openings[:, 0]), known, REACH_FRAMES)
+    changes, known = opening_change(face)
+    motion = local_mean(np.abs(changes), known, REACH_FRAMES)
     return (np.interp(motion, (STILL, MOVING), (1, 0)) * known).astype(np.float32)

@@ -14,13 +14,13 @@ from omegaconf import DictConfig
 from lipsplit.data.challenge import SPEAKERS, ChallengeClip, list_clips
 from lipsplit.enhance.routing import REAL, REMIX, confusion, in_words
 from lipsplit.errors import ConfigError, InputError, OutputError
-from lipsplit.files import atomic_path, check_writable, write_json
+from lipsplit.files import atomic_path, check_writable, sha256, write_json
 from lipsplit.media.wav import write_wav
 from lipsplit.pipeline.challenge_clips import read_clip
 from lipsplit.pipeline.loading import load
 from lipsplit.pipeline.pipeline import Pipeline
 from lipsplit.progress import Progress
-from lipsplit.results.folder import RESULT_FILE, is_complete, read_description, sha256
+from lipsplit.results.folder import RESULT_FILE, is_complete, read_description
 from lipsplit.results.result import Result
 from lipsplit.types import Clip
 

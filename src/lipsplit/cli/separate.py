@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING
 from lipsplit.cli.console import log, progress_bars
 from lipsplit.cli.inputs import plan_outputs
 from lipsplit.errors import ConfigError, InputError, OutputError
+from lipsplit.files import sha256
 from lipsplit.media.recording import check_recording
 from lipsplit.media.selection import Selection
-from lipsplit.results.folder import check_folder, is_complete, read_description, sha256
+from lipsplit.results.folder import check_folder, is_complete, read_description
 from lipsplit.results.rttm import RTTM_FILE, read_rttm
 
 if TYPE_CHECKING:

@@ -23,7 +23,7 @@ from lipsplit.data.stored_corpus import (
     StoredCorpus,
     check_subsets,
 )
-from lipsplit.errors import ConfigError, InputError, ModelError, OutputError
+from lipsplit.errors import ConfigError, InputError, OutputError, model_hint
 from lipsplit.files import check_writable, write_json
 from lipsplit.pipeline.settings import choose_device
 from lipsplit.progress import Progress
@@ -48,10 +48,8 @@ def run(config: DictConfig, progress: Progress) -> None:
     if not (out / SETTINGS_FILE).exists() and any(out.glob("[!.]*")):
         raise OutputError(f"{out}: holds files that are not a prepared corpus; choose another out=")
     inputs = None if (out / DRAWS_FILE).exists() else find_inputs(settings, device, progress)
-    try:
+    with model_hint("With transcribe=false, the transcripts are left to a later run"):
         recogniser = find_recogniser(config.recogniser, device) if config.transcribe else None
-    except ModelError as error:
-        raise ModelError(f"{error}. With transcribe=false, the transcripts are left to a later run") from error
 
     with filling(out):
         if inputs is None or (out / DRAWS_FILE).exists():

@@ -1,8 +1,8 @@
 """What SFA's AV-CLIP learns from: a stretch of a face, and its voice with the speech around it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import islice, pairwise
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,13 +11,14 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from lipsplit.data.degrade_video import KINDS, Frames, degrade
+from lipsplit.data.degrade_video import KINDS, degrade
 from lipsplit.data.draws import Draws
 from lipsplit.data.face_inputs import face_inputs
 from lipsplit.data.talking_faces import TalkingClip, read_cached
 from lipsplit.faces.crop import LipCrop
 from lipsplit.models.lip_resnet import REACH_FRAMES
-from lipsplit.types import SAMPLES_PER_FRAME, FaceTrack, Floats, Image, padded_span
+from lipsplit.timeline import equal_spans
+from lipsplit.types import SAMPLES_PER_FRAME, FaceTrack, Floats, FramesInMemory, padded_span
 
 # Of its piece. A stretch that filled it would have the same place in the sound as in the picture, and the
 # loss could be met by counting frames.
@@ -61,9 +62,7 @@ class AVBatch(NamedTuple):
 
 
 def pieces_of(clip: TalkingClip, longest: int) -> list[Piece]:
-    """In equal parts."""
-    edges = np.linspace(0, clip.frames, -(-clip.frames // longest) + 1, dtype=int).tolist()
-    return [Piece(clip, start, stop) for start, stop in pairwise(edges)]
+    return [Piece(clip, start, stop) for start, stop in equal_spans(clip.frames, longest)]
 
 
 @dataclass(frozen=True)
@@ -137,14 +136,6 @@ def stack_rows(examples: Sequence[Sequence[AVBatch]]) -> AVBatch:
     return AVBatch(*(pad_sequence(list(c), batch_first=True) if c[0].ndim else torch.stack(c) for c in columns))
 
 
-@dataclass(frozen=True)
-class _FramesInMemory:
-    images: Frames
-
-    def frames(self, start: int = 0) -> Iterator[Image]:
-        return iter(self.images[start:])
-
-
 def _spoilt(face: FaceTrack, draws: Draws) -> FaceTrack:
     """As the challenge's track 2 is, but never out of sync: that would teach a wrong answer for every frame."""
     if not (images := list(islice(face.source.frames(face.start), len(face.quality))) if face.source else []):
@@ -153,7 +144,7 @@ def _spoilt(face: FaceTrack, draws: Draws) -> FaceTrack:
     rng = np.random.default_rng(draws.below(2**31))
     kind = str(rng.choice(list(odds), p=np.array(list(odds.values())) / sum(odds.values())))
     frames, landmarks = degrade(np.stack(images), face.landmarks[: len(images)], rng, kind)
-    return FaceTrack.from_landmarks(landmarks, _FramesInMemory(frames)).span(0, len(face.quality))
+    return FaceTrack.from_landmarks(landmarks, FramesInMemory(frames)).span(0, len(face.quality))
 
 
 def _row(voice: Signals, face: Signals, start: int, frames: int) -> AVBatch:

@@ -45,8 +45,7 @@ class LipCrop:
     def _squares(self, face: FaceTrack, seen: NDArray[np.bool_]) -> NDArray[np.float64]:
         """(frames, 3): the centre's x and y, and the side."""
         reach = self.smoothing_frames // 2
-        edges = np.concatenate([face.landmarks.min(1), face.landmarks.max(1)], axis=1).T
-        nearby = np.where(around(seen, reach), around(edges, reach), np.nan)[:, seen]
+        nearby = np.where(around(seen, reach), around(face.boxes.T, reach), np.nan)[:, seen]
         left, top, right, bottom = np.nanmedian(nearby, axis=-1)
         extent = np.maximum(right - left, bottom - top)
         squares = np.zeros((len(seen), 3))

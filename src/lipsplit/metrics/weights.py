@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import hashlib
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lipsplit.errors import ModelError
+from lipsplit.files import is_hub_id, sha256
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
@@ -31,8 +30,7 @@ def locate(source: str | Path, setting: str, weights: str, also: Sequence[str] =
     if path.is_file():
         return path
     if not path.is_dir():
-        # A mistyped path must not fetch a stranger's repository of that name.
-        if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", source) or path.parent.is_dir() or path.parent.name == "runs":
+        if not is_hub_id(source):
             raise ModelError(f"{source}: no such file or folder (given as {setting})")
         from huggingface_hub import snapshot_download
 
@@ -54,8 +52,7 @@ def first_line(error: BaseException) -> str:
 
 def file_sha256(path: Path) -> str:
     try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        return sha256(path)
     except OSError as error:
         raise ModelError(f"{path}: cannot be read ({error.strerror})") from error
 

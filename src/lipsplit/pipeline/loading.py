@@ -1,8 +1,7 @@
 """From a pipeline's settings to its models."""
 
 import logging
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,7 +19,7 @@ from lipsplit.associate.voice import VoiceScorer
 from lipsplit.enhance.chain import Enhancer
 from lipsplit.enhance.level import CappedGain, GainRule
 from lipsplit.enhance.loudness import LoudnessGain
-from lipsplit.errors import ConfigError, ModelError
+from lipsplit.errors import ConfigError, ModelError, model_hint
 from lipsplit.faces.fan import FanLandmarks
 from lipsplit.metrics.weights import file_sha256
 from lipsplit.models.registry import STAND_IN
@@ -135,7 +134,7 @@ class _Models:
         if source is None:
             return None
         ours = role not in RELEASES and source not in self.given
-        with _hinting(HOW_TO_FIT.get(role, self.settings.how_to_train) if ours else None):
+        with model_hint(HOW_TO_FIT.get(role, self.settings.how_to_train) if ours else None):
             model, description, sha256 = load_network(source, role)
         self.used[role] = {"source": source, "architecture": description["architecture"], "sha256": sha256}
         if description.get(STAND_IN):
@@ -145,18 +144,10 @@ class _Models:
     def scales(self) -> dict[str, Scale] | None:
         if not self.settings.scales:
             return None
-        with _hinting(HOW_TO_FIT["scales"]):
+        with model_hint(HOW_TO_FIT["scales"]):
             scales = read_scales(folder := Path(self.settings.scales).expanduser())
         self.used["scales"] = {"source": self.settings.scales, "sha256": file_sha256(folder / SCALES_FILE)}
         return scales
-
-
-@contextmanager
-def _hinting(hint: str | None) -> Iterator[None]:
-    try:
-        yield
-    except ModelError as error:
-        raise ModelError(f"{error}. {hint}" if hint else str(error)) from error
 
 
 def _kind(name: str) -> VoteKind:

@@ -3,7 +3,6 @@
 `result.json` lists the files that came with it, with their checksums. Only a file that still matches is ours.
 """
 
-import hashlib
 import json
 import os
 import shutil
@@ -12,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from lipsplit.errors import OutputError
-from lipsplit.files import check_writable, write_json, writing_to
+from lipsplit.files import check_writable, sha256, write_json, writing_to
 from lipsplit.progress import Progress
 
 RESULT_FILE = "result.json"
@@ -77,11 +76,6 @@ def own_files(folder: Path) -> list[str]:
 def is_complete(folder: Path) -> bool:
     description = read_description(folder)
     return description is not None and description["files"].keys() < set(own_files(folder))
-
-
-def sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _settle(folder: Path) -> None:

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from lipsplit.data.av_examples import AVBatch, PieceReader, Stretches, Trials, stack_rows
 from lipsplit.data.face_corpora import FaceVideo
 from lipsplit.data.face_inputs import crop_of
-from lipsplit.errors import ConfigError, ModelError
+from lipsplit.errors import ConfigError, model_hint
 from lipsplit.faces.crop import LipCrop
 from lipsplit.models.pretrained_encoder import PretrainedEncoder
 from lipsplit.models.registry import load_model
@@ -63,13 +63,11 @@ class AVClipTask(ContrastiveTask):
     def prepare(self, device: torch.device, rank: int, ranks: int, progress: Progress) -> None:
         pieces = list(self.faces.pieces)
         if self.faces.mixtures:
-            try:
+            with model_hint(
+                "Validation is on separated speech: train experiment=separator_remix first, "
+                "or name a separator with data.separator=RUN"
+            ):
                 separator, _ = load_model(str(self.config.data.separator), "separator")
-            except ModelError as error:
-                raise ModelError(
-                    f"{error}. Validation is on separated speech: train experiment=separator_remix first, "
-                    "or name a separator with data.separator=RUN"
-                ) from error
             self.separated.update(separated_voices(self.faces, separator, device, progress))
         else:
             pieces += [piece for pair in self.faces.pairs for piece in pair]

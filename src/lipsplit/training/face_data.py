@@ -20,7 +20,7 @@ from lipsplit.losses.si_snr import match_by_si_snr
 from lipsplit.progress import Progress
 from lipsplit.separate.streams import WindowedSeparator
 from lipsplit.separate.windows import Windowing
-from lipsplit.training.task import hold_out
+from lipsplit.training.task import data_root, hold_out
 from lipsplit.types import FRAME_RATE, Floats
 
 FEWEST_SPEAKERS_TO_HOLD_OUT = 20
@@ -40,7 +40,7 @@ def find_videos(data: DictConfig) -> list[FaceVideo]:
     """Quick, so that a missing corpus is reported before any model is fetched. The challenge's are found later."""
     if data.corpus == "challenge":
         return []
-    videos = list_videos(data.corpus, _root(data), data.get("subsets"), data.get("how_to_get"))
+    videos = list_videos(data.corpus, data_root(data), data.get("subsets"), data.get("how_to_get"))
     return videos[:: max(len(videos) // data.most_clips, 1)][: data.most_clips] if data.most_clips else videos
 
 
@@ -50,7 +50,7 @@ def read_face_data(data: DictConfig, videos: Sequence[FaceVideo], progress: Prog
         return _remix(data, cache, longest, progress)
     clips = tracked_clips(videos, cache, progress, data.workers, data.skip_bad)
     training, validation = _split(
-        list({clip.file: clip for clip in clips}.values()), data.validation_share, _root(data)
+        list({clip.file: clip for clip in clips}.values()), data.validation_share, data_root(data)
     )
     held = [piece for clip in validation for piece in pieces_of(clip, longest)]
     held = [held[index] for index in np.random.default_rng(0).permutation(len(held))]
@@ -85,11 +85,11 @@ def _remix(data: DictConfig, cache: Path, longest: int, progress: Progress) -> F
     """Each clean source once, with its video of track 1: that of track 2 may be out of sync."""
     if data.split != "dev":
         raise ConfigError("the challenge's test set has no references to train on; use data=challenge_dev")
-    remix = read_remix(_root(data), data.tracks, data.validation_share, data.skip_bad, progress)
+    remix = read_remix(data_root(data), data.tracks, data.validation_share, data.skip_bad, progress)
     sources = remix.split.training_sources([mixture for mixture in remix.mixtures if mixture.name in remix.in_sync])
     held = [mixture for mixture in remix.split.validation if mixture.name in remix.in_sync]
     if not sources or not held:
-        raise InputError(f"{_root(data)}: has too few remix clips of track 1, whose videos are known to be in sync")
+        raise InputError(f"{data_root(data)}: has too few remix clips of track 1, whose videos are known to be in sync")
 
     def clips(places: Sequence[tuple[GivenMixture, int]]) -> list[TalkingClip]:
         videos = [
@@ -107,7 +107,3 @@ def _remix(data: DictConfig, cache: Path, longest: int, progress: Progress) -> F
     return FaceData(
         [piece for clip in with_faces(clips(sources)) for piece in pieces_of(clip, longest)], pairs, mixtures
     )
-
-
-def _root(data: DictConfig) -> Path:
-    return Path(str(data.root)).expanduser()

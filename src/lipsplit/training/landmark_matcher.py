@@ -15,7 +15,7 @@ from lipsplit.losses.infonce import symmetric_infonce
 from lipsplit.progress import Progress
 from lipsplit.training.batches import Batches
 from lipsplit.training.contrastive import ContrastiveTask, Embedded, share_right
-from lipsplit.training.task import hold_out
+from lipsplit.training.task import data_root, hold_out
 from lipsplit.types import FRAME_RATE
 
 
@@ -23,7 +23,7 @@ class LandmarkMatcherTask(ContrastiveTask):
     score = "one_face_accuracy"
 
     def read_data(self, progress: Progress) -> tuple[Batches, Batches]:
-        data, root = self.config.data, Path(str(self.config.data.root)).expanduser()
+        data, root = self.config.data, data_root(self.config.data)
         videos = list_videos(data.corpus, root, data.get("subsets"), data.get("how_to_get"))
         clips = tracked_clips(videos, Path(data.cache).expanduser() / "faces", progress, data.workers, data.skip_bad)
         training, validation = hold_out(clips, data.validation_share, root)

@@ -2,8 +2,6 @@
 
 import json
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, cast
 
@@ -11,7 +9,7 @@ from torch import nn
 
 from lipsplit.checkpoint import Checkpoint
 from lipsplit.data.mixtures import read_text
-from lipsplit.errors import ConfigError, LipsplitError, ModelError
+from lipsplit.errors import ConfigError, LipsplitError, ModelError, model_hint
 from lipsplit.metrics.weights import load_strictly, locate, read_tensors
 from lipsplit.models.registry import build_model, load_weights
 from lipsplit.models.wavlm import FAMILIES, SHAPE_SETTINGS
@@ -39,31 +37,23 @@ def pretrained_avclip(settings: dict[str, Any]) -> tuple[dict[str, Any], nn.Modu
         if frozen and not source:
             raise ConfigError(f"the {side} backbone is frozen, so it needs model.{side}.pretrained. {HOW_TO_GET[side]}")
     if resnet:
-        with _explained("video"):
+        with model_hint(HOW_TO_GET["video"], LipsplitError):
             resnet_file = locate(resnet, "model.video.pretrained", RESNET_FILE)
     if speech_model:
-        with _explained("audio"):
+        with model_hint(HOW_TO_GET["audio"], LipsplitError):
             speech_file = _speech_weights(str(speech_model))
             audio |= _speech_settings(speech_file.with_name("config.json"), audio.get("layers"))
     description = settings | {"audio": audio, "video": video}
     model = cast(Any, build_model(description, "matcher"))
     if speech_model:
-        with _explained("audio"):
+        with model_hint(HOW_TO_GET["audio"], LipsplitError):
             _load_speech_model(model.audio.backbone, audio["family"], speech_file)
         log.info("Audio backbone: %s, layer %d", speech_model, audio["layers"])
     if resnet:
-        with _explained("video"):
+        with model_hint(HOW_TO_GET["video"], LipsplitError):
             load_strictly(model.video.backbone, resnet_file)
         log.info("Video backbone: %s", resnet)
     return description, model
-
-
-@contextmanager
-def _explained(side: str) -> Iterator[None]:
-    try:
-        yield
-    except LipsplitError as error:
-        raise ModelError(f"{error}. {HOW_TO_GET[side]}") from error
 
 
 def _speech_weights(source: str) -> Path:

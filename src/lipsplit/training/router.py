@@ -21,7 +21,7 @@ from lipsplit.files import check_writable, write_json
 from lipsplit.models.scene_router import SceneRouter
 from lipsplit.progress import Progress
 from lipsplit.training.run_folder import check_unused
-from lipsplit.training.task import hold_out
+from lipsplit.training.task import data_root, hold_out
 from lipsplit.types import Sound
 
 FORMAT_VERSION = 1
@@ -73,7 +73,7 @@ def _read_scenes(data: DictConfig, progress: Progress) -> tuple[Labelled, Labell
     """No recording is on both sides, though the tracks repeat them, and no source of a remix."""
     if data.split != "dev":
         raise ConfigError("the router is fitted on the dev set; use data=challenge_dev")
-    root = Path(str(data.root)).expanduser()
+    root = data_root(data)
     folders = {clip.folder.name: clip.folder for clip in list_clips(root, data.split, data.tracks, [REAL])}
     recorded, faults = list[Sound](), []
     for name in sorted(folders):

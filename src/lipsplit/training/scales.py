@@ -31,6 +31,7 @@ from lipsplit.pipeline.pipeline import Pipeline
 from lipsplit.pipeline.settings import EnhanceSettings, read_settings
 from lipsplit.progress import Progress
 from lipsplit.training.calibration import fit_calibration
+from lipsplit.training.task import data_root
 from lipsplit.types import Clip, Floats, padded_span
 
 SOLO_POWER, SPEECH_POWER = 10.0, 1e-3  # Over the other source, and of its own loudest frame.
@@ -116,7 +117,7 @@ def _read_cases(data: DictConfig, progress: Progress) -> tuple[list[Case], list[
         raise ConfigError("the challenge's test set has no references to fit on; use data=challenge_dev")
     if data.most_clips is not None and data.most_clips < 1:
         raise ConfigError(f"data.most_clips must be 1 or more, or null for all, not {data.most_clips}")
-    root = Path(str(data.root)).expanduser()
+    root = data_root(data)
     split = read_remix(root, data.tracks, data.validation_share, data.skip_bad, progress).split
     clips = list_clips(root, data.split, data.tracks, ["remix"])
 

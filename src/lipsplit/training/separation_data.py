@@ -19,7 +19,7 @@ from lipsplit.data.utterances import lists_mixtures, manifest_file, read_utteran
 from lipsplit.errors import ConfigError, InputError
 from lipsplit.progress import Progress
 from lipsplit.training.batches import Batches, Examples
-from lipsplit.training.task import hold_out
+from lipsplit.training.task import data_root, hold_out
 from lipsplit.types import SAMPLE_RATE
 
 Sides = tuple[Examples, Examples]  # For training and for validation. Each gives a `separation_examples.Example`.
@@ -54,12 +54,12 @@ def _libri2mix(data: DictConfig, progress: Progress) -> Sides:
 def _remix(data: DictConfig, progress: Progress) -> Sides:
     if data.split != "dev":
         raise ConfigError("the challenge's test set has no references to train on; use data=challenge_dev")
-    remix = read_remix(_root(data), data.tracks, data.validation_share, data.skip_bad, progress)
+    remix = read_remix(data_root(data), data.tracks, data.validation_share, data.skip_bad, progress)
     return _from_split(data, remix.mixtures, remix.split)
 
 
 def _manifest(data: DictConfig, progress: Progress) -> Sides:
-    path = manifest_file(_root(data))
+    path = manifest_file(data_root(data))
     if lists_mixtures(path):
         mixtures = open_mixtures(read_manifest(path), data.skip_bad, progress)
         return _from_split(data, mixtures, split_by_source(mixtures, data.validation_share, path))
@@ -70,7 +70,7 @@ def _manifest(data: DictConfig, progress: Progress) -> Sides:
 
 
 def _speakers(data: DictConfig, progress: Progress) -> Sides:
-    return _mixed_on_the_fly(data, list_speakers(_root(data), data.how_to_get), {}, progress)
+    return _mixed_on_the_fly(data, list_speakers(data_root(data), data.how_to_get), {}, progress)
 
 
 READERS = {"libri2mix": _libri2mix, "challenge": _remix, "manifest": _manifest, "speakers": _speakers}
@@ -97,7 +97,7 @@ def _mixed_on_the_fly(
 ) -> Sides:
     """Unless it is given, validation is on speakers that training never hears."""
     sides = [speech_of(data, speakers, progress) for speakers in (training, validation) if speakers]
-    first, second = sides if validation else hold_out(sides[0], data.validation_share, _root(data))
+    first, second = sides if validation else hold_out(sides[0], data.validation_share, data_root(data))
     samples = _samples(data)
     heard, held = excerpts(first, samples), excerpts(second, samples)
     validated = DynamicMixtures(held, samples, data.spread_db, per_epoch=min(len(held), MOST_VALIDATED))
@@ -119,10 +119,6 @@ def excerpts(sources: Sequence[Source], samples: int) -> list[Source]:
         for length in [len(source.sound)]
         for start in range(0, max(length - samples, 0) + 1, samples)
     ]
-
-
-def _root(data: DictConfig) -> Path:
-    return Path(str(data.root)).expanduser()
 
 
 def _samples(data: DictConfig) -> int:

@@ -18,7 +18,7 @@ from lipsplit.progress import Progress
 from lipsplit.training.batches import Batches
 from lipsplit.training.separation_data import speech_of
 from lipsplit.training.separator import gains, show_separation
-from lipsplit.training.task import Rows, Task, hold_out
+from lipsplit.training.task import Rows, Task, data_root, hold_out
 from lipsplit.types import SAMPLE_RATE, Sound
 
 VALIDATION_BATCH = 4
@@ -30,7 +30,7 @@ class StarterTask(Task):
     role, score = "separator", "snr"
 
     def read_data(self, progress: Progress) -> tuple[Batches, Batches]:
-        data, root = self.config.data, Path(str(self.config.data.root)).expanduser()
+        data, root = self.config.data, data_root(self.config.data)
         if data.corpus != "speakers":
             raise ConfigError("this experiment mixes a folder of speakers; use data=speakers")
         self.scenes = Scenes(**self.config.scenes)

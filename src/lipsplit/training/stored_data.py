@@ -1,7 +1,5 @@
 """`data=dave`: a separator's examples from a stored corpus."""
 
-from pathlib import Path
-
 from omegaconf import DictConfig
 
 from lipsplit.data.separation_examples import Stretches
@@ -9,6 +7,7 @@ from lipsplit.data.stored_corpus import TRAINING_SUBSETS, StoredCorpus, check_su
 from lipsplit.errors import ConfigError
 from lipsplit.progress import Progress
 from lipsplit.training.separation_data import LONGEST_VALIDATED, Sides
+from lipsplit.training.task import data_root
 from lipsplit.types import SAMPLE_RATE
 
 
@@ -16,7 +15,7 @@ def read_stored_corpus(data: DictConfig, progress: Progress) -> Sides:
     check_subsets(data.subsets, TRAINING_SUBSETS, "data.subsets")
     if data.get("dynamic_mixing"):
         raise ConfigError("data.dynamic_mixing does not apply to data=dave, whose pairs are drawn by prepare.py")
-    corpus = StoredCorpus.open(Path(str(data.root)).expanduser())
+    corpus = StoredCorpus.open(data_root(data))
     samples, longest = round(data.segment_seconds * SAMPLE_RATE), corpus.draws["synthetic"]["samples"].max(initial=0)
     if data.transcripts and samples < longest:
         raise ConfigError(

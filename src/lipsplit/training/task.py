@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.utils.tensorboard import SummaryWriter
 
 from lipsplit.checkpoint import read_checkpoint
-from lipsplit.errors import ConfigError, InputError, ModelError
+from lipsplit.errors import ConfigError, InputError, model_hint
 from lipsplit.models.registry import build_model, load_model, load_weights
 from lipsplit.progress import Progress
 from lipsplit.training.batches import Batches
@@ -42,12 +42,8 @@ class Task(nn.Module):
         elif config.model.architecture is None:
             if not config.init_from:
                 raise ConfigError(f"this experiment fine-tunes a {self.role}; name its run with init_from=RUN")
-            try:
+            with model_hint(f"Train that {self.role} first, or name another with init_from=RUN"):
                 self.model, checkpoint = load_model(str(config.init_from), self.role)
-            except ModelError as error:
-                raise ModelError(
-                    f"{error}. Train that {self.role} first, or name another with init_from=RUN"
-                ) from error
             self.description = checkpoint.model
         else:
             self.description, self.model = self.new_model()
@@ -85,6 +81,10 @@ class Task(nn.Module):
         super().train(mode)
         self.critics.eval()
         return self
+
+
+def data_root(data: DictConfig) -> Path:
+    return Path(str(data.root)).expanduser()
 
 
 def hold_out(items: Sequence[Item], share: float, where: Path) -> tuple[list[Item], list[Item]]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -19,7 +18,7 @@ from lipsplit.progress import Progress
 from lipsplit.training.batches import Batches
 from lipsplit.training.calibration import fit_calibration
 from lipsplit.training.separation_data import speech_of
-from lipsplit.training.task import Rows, Task, hold_out
+from lipsplit.training.task import Rows, Task, data_root, hold_out
 from lipsplit.types import FRAME_RATE, SAMPLE_RATE, Sound
 
 ENROLLED_CROPS = 3
@@ -37,7 +36,7 @@ class VoiceprintTask(Task):
         self.voices = nn.Parameter(0.1 * torch.randn(self.training_batches.items, width))
 
     def read_data(self, progress: Progress) -> tuple[Batches, Batches]:
-        data, root = self.config.data, Path(str(self.config.data.root)).expanduser()
+        data, root = self.config.data, data_root(self.config.data)
         if data.validation_passes <= ENROLLED_CROPS:
             raise ConfigError(f"data.validation_passes must be over {ENROLLED_CROPS}, the crops that enrol a voice")
         speakers = [source.sound for source in speech_of(data, list_speakers(root, data.how_to_get), progress)]
