@@ -148,17 +148,20 @@ class TensorBytes(TorchDispatchMode):
 
 
 def count_memory(ours: nn.Module, theirs: nn.Module, batch: int, samples: int) -> None:
-    """Runs TIGER's repeated block, which holds nearly all of its activations, on tensors that have no data."""
-    if not isinstance(ours, Tiger):
-        raise LipsplitError("--count-memory is for TIGER alone")
-    frames, bands, channels = samples // ours.hop + 1, theirs.nband, theirs.feature_dim
-    for side, model, shape in (
-        ("upstream", theirs, (bands, channels, frames)),
-        ("ours", ours, (frames, bands, channels)),
-    ):
-        block = model.separator.to("meta").train()
+    """Runs the blocks, which hold nearly all of the activations, on tensors that have no data."""
+    frames = samples // ours.hop + 1
+    if isinstance(ours, Tiger):
+        bands, channels = theirs.nband, theirs.feature_dim
+        upstream, shape = theirs.separator, (bands, channels, frames)
+        sides = {"upstream": (upstream, shape), "ours": (ours.separator, (frames, bands, channels))}
+    else:
+        bins, channels = ours.fft_size // 2 + 1, ours.deconv.in_channels
+        upstream, shape = nn.Sequential(*theirs.blocks), (channels, frames, bins)
+        sides = {"upstream": (upstream, shape), "ours": (ours.blocks, (frames, bins, channels))}
+    for side, (blocks, shape) in sides.items():
+        blocks.to("meta").train()
         with TensorBytes() as tensors:
-            block(torch.empty(batch, *shape, device="meta", requires_grad=True)).sum().backward()
+            blocks(torch.empty(batch, *shape, device="meta", requires_grad=True)).sum().backward()
         print(f"{side:9}{tensors.peak / 1e9:6.1f} GB of fp32 tensors at the peak of a training step, counted")
 
 

@@ -11,3 +11,4 @@ stride: 1  # J
 heads: 4  # L
 query_channels: 8  # E
 sources: 2
+recompute: true  # in training, keep one block's activations at a time

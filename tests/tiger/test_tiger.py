@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from lipsplit.errors import ModelError
 from lipsplit.files import CONFIGS
-from lipsplit.models import tiger, tiger_uconv
+from lipsplit.models import eager_cpu, tiger_uconv
 from lipsplit.models.registry import build_model, load_model
 from lipsplit.models.tiger import Tiger
 
@@ -34,7 +34,7 @@ def tiny(**changes):
 @pytest.fixture
 def plain_forms(monkeypatch):
     """Switches to the forms that a GPU gets."""
-    return lambda: [monkeypatch.setattr(module, "is_eager_cpu", lambda x: False) for module in (tiger, tiger_uconv)]
+    return lambda: [monkeypatch.setattr(module, "is_eager_cpu", lambda x: False) for module in (eager_cpu, tiger_uconv)]
 
 
 @pytest.mark.parametrize(
@@ -78,7 +78,7 @@ def test_the_voices_add_up_to_any_mixture_also_in_half_precision(samples, level)
 def test_neither_the_batch_nor_the_size_of_the_pieces_changes_an_item(monkeypatch):
     model, mixtures = tiny().eval(), noise(3, 2000)
     together = model(mixtures)
-    monkeypatch.setattr(tiger, "CPU_PIECE_VALUES", 2500)
+    monkeypatch.setattr(eager_cpu, "PIECE_VALUES", 2500)
     torch.testing.assert_close(model(mixtures[1:2]), together[1:2], atol=1e-4, rtol=0)
 
 
@@ -86,9 +86,9 @@ def test_neither_the_batch_nor_the_size_of_the_pieces_changes_an_item(monkeypatc
 @example(2, 82)  # Exact arithmetic would read another position here.
 def test_resizing_is_torchs_own(source, target):
     x = noise(1, 2, 1, source)
-    for eager_cpu in (True, False):
+    for by_hand in (True, False):
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(tiger_uconv, "is_eager_cpu", lambda x, answer=eager_cpu: answer)
+            patch.setattr(tiger_uconv, "is_eager_cpu", lambda x, answer=by_hand: answer)
             assert torch.equal(tiger_uconv.resize_to(x, target)[0], F.interpolate(x[0], target))
             torch.testing.assert_close(tiger_uconv.average_to(x, target)[0], F.adaptive_avg_pool1d(x[0], target))
 

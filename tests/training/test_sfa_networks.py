@@ -8,6 +8,7 @@ from training_helpers import make_wavlm
 
 from lipsplit.errors import ConfigError, ModelError
 from lipsplit.files import CONFIGS
+from lipsplit.models import eager_cpu, tfgridnet
 from lipsplit.models.lip_resnet import LipResNet
 from lipsplit.models.registry import build_model
 from lipsplit.models.tfgridnet import TFGridNet
@@ -29,6 +30,34 @@ def test_tfgridnet_matches_espnets():
     assert fill_by_name(model) == "0f0972796fca"
     expected = [-1.65065, 1.12203, -0.86600, 1484.82]
     assert landmarks_of(model(noise(1, 1024))) == pytest.approx(expected, rel=1e-4, abs=1e-4)
+
+
+def gridnet_step(**changes):
+    """The output, the gradients, and how many values were kept for them."""
+    torch.manual_seed(0)
+    model, kept = TFGridNet(fft_size=32, hop=16, blocks=3, channels=4, hidden=8, heads=2, **changes), []
+    with torch.autograd.graph.saved_tensors_hooks(lambda x: kept.append(x.numel()) or x, lambda x: x):
+        voices = model(noise(2, 500))
+    voices.square().mean().backward()
+    return voices, [parameter.grad for parameter in model.parameters()], sum(kept)
+
+
+@pytest.mark.parametrize(("kernel", "stride"), [(1, 1), (2, 2), (4, 1), (3, 2)])
+def test_tfgridnet_in_pieces_equals_the_form_that_a_gpu_gets(monkeypatch, kernel, stride):
+    monkeypatch.setattr(eager_cpu, "PIECE_VALUES", 1)
+    monkeypatch.setattr(tfgridnet, "FEWEST_SEQUENCES", 10)
+    pieced = gridnet_step(kernel=kernel, stride=stride)
+    monkeypatch.setattr(eager_cpu, "is_eager_cpu", lambda x: False)
+
+    torch.testing.assert_close(pieced[:2], gridnet_step(kernel=kernel, stride=stride)[:2], atol=1e-5, rtol=1e-3)
+
+
+def test_recomputing_tfgridnet_keeps_little_and_changes_no_gradient():
+    *expected, everything = gridnet_step()
+    *found, kept = gridnet_step(recompute=True)
+
+    torch.testing.assert_close(found, expected)
+    assert kept < everything / 10
 
 
 def test_the_lip_resnet_matches_its_authors():

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from lipsplit.models.tiger_uconv import linear
+from lipsplit.models.eager_cpu import linear
 
 ROTATED, ROTARY_BASE = 32, 10_000
 CONVOLUTION_TAPS = 31

@@ -8,6 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from lipsplit.models.eager_cpu import linear
 from lipsplit.models.mossformer import (
     ChannelGate,
     ConvProjection,
@@ -17,7 +18,6 @@ from lipsplit.models.mossformer import (
     Norm,
     by_rows,
 )
-from lipsplit.models.tiger_uconv import linear
 
 FFT_SIZE, HOP = 400, 100
 BINS, HALVED_BINS = FFT_SIZE // 2 + 1, FFT_SIZE // 4 + 1

@@ -3,10 +3,16 @@
 Features stay (batch, frames, bins, channels) throughout, so that norms and 1x1 convolutions need no copies.
 """
 
+from typing import Any
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 
+from lipsplit.models.eager_cpu import in_pieces, linear
+
+FEWEST_SEQUENCES = 32  # An LSTM reads all its weights at every step, however few sequences share that.
 WINDOW_EXPONENTS = {"hann": 1.0, "sqrt_hann": 0.5}
 
 
@@ -14,7 +20,8 @@ class TFGridNet(nn.Module):
     """Separates (batch, samples) into (batch, sources, samples). The defaults are SFA's.
 
     In the paper's letters, `blocks` is B, `channels` D, `hidden` H, `kernel` I, `stride` J, `heads` L
-    and `query_channels` E.
+    and `query_channels` E. With `recompute`, training keeps only each block's input and computes the block again for
+    its gradient.
     """
 
     window: Tensor
@@ -32,6 +39,7 @@ class TFGridNet(nn.Module):
         heads: int = 4,
         query_channels: int = 8,
         sources: int = 2,
+        recompute: bool = False,
     ) -> None:
         super().__init__()
         if window not in WINDOW_EXPONENTS:
@@ -40,8 +48,8 @@ class TFGridNet(nn.Module):
         self.register_buffer("window", torch.hann_window(fft_size) ** WINDOW_EXPONENTS[window], persistent=False)
         bins = fft_size // 2 + 1
         self.conv = nn.Sequential(nn.Conv2d(2, channels, 3, padding=1), nn.GroupNorm(1, channels))
-        self.blocks = nn.Sequential(
-            *(GridBlock(bins, channels, hidden, kernel, stride, heads, query_channels) for _ in range(blocks))
+        self.blocks = Blocks(
+            [GridBlock(bins, channels, hidden, kernel, stride, heads, query_channels) for _ in range(blocks)], recompute
         )
         self.deconv = nn.ConvTranspose2d(channels, 2 * sources, 3, padding=1)
 
@@ -63,6 +71,22 @@ class TFGridNet(nn.Module):
         waves = torch.istft(spectra, self.fft_size, self.hop, window=self.window, length=mixture.shape[1])
         return waves.view(batch, self.sources, -1)[..., :samples] * scale[..., None]
 
+    def compile(self, *arguments: Any, **options: Any) -> None:
+        """Compiles the blocks alone, which then share one trace. The LSTMs stay with their library."""
+        for block in self.blocks:
+            block.compile(*arguments, **options)
+
+
+class Blocks(nn.ModuleList):
+    def __init__(self, blocks: list[nn.Module], recompute: bool) -> None:
+        super().__init__(blocks)
+        self.recompute = recompute
+
+    def forward(self, x: Tensor) -> Tensor:
+        for block in self:
+            x = checkpoint(block, x, use_reentrant=False) if self.recompute and self.training else block(x)
+        return x
+
 
 class GridBlock(nn.Module):
     """Three residual steps: an LSTM along frequency, one along time, and attention over time."""
@@ -73,7 +97,7 @@ class GridBlock(nn.Module):
         super().__init__()
         self.kernel, self.stride, self.heads = kernel, stride, heads
 
-        def recurrence() -> tuple[nn.Module, nn.Module, nn.Module]:
+        def recurrence() -> tuple[nn.Module, nn.LSTM, nn.Module]:
             lstm = nn.LSTM(kernel * channels, hidden, bidirectional=True)
             if kernel == stride:
                 return nn.LayerNorm(channels), lstm, nn.Linear(2 * hidden, kernel * channels)
@@ -92,9 +116,9 @@ class GridBlock(nn.Module):
     def forward(self, features: Tensor) -> Tensor:
         _, frames, bins, _ = features.shape
         lead = self.kernel - self.stride
-        x = F.pad(features, (0, 0, lead, self._tail(bins), lead, self._tail(frames)))
-        x = self._recur(x, self.intra_norm, self.intra_rnn, self.intra_linear)
-        x = self._recur(x.transpose(1, 2), self.inter_norm, self.inter_rnn, self.inter_linear).transpose(1, 2)
+        padding = (0, 0, lead, self._tail(bins), lead, self._tail(frames))
+        x = self._recur(F.pad(features, padding), self.intra_norm, self.intra_rnn, self.intra_linear)
+        x = self._recur(x, self.inter_norm, self.inter_rnn, self.inter_linear)
         x = x[:, lead : lead + frames, lead : lead + bins].contiguous()
         return x + self._attend(x)
 
@@ -103,16 +127,19 @@ class GridBlock(nn.Module):
         lead = self.kernel - self.stride
         return lead + -(length + 2 * lead - self.kernel) % self.stride
 
-    def _recur(self, x: Tensor, norm: nn.Module, lstm: nn.Module, linear: nn.Module) -> Tensor:
-        """Runs along the third axis of (batch, rows, positions, channels)."""
-        rows = norm(x).flatten(0, 1)
-        if self.kernel == self.stride:
-            steps = rows.reshape(rows.shape[0], -1, self.kernel * x.shape[-1])
-            update = linear(lstm(steps.transpose(0, 1))[0]).transpose(0, 1)
-        else:
-            steps = rows.unfold(1, self.kernel, self.stride).flatten(2)
-            update = linear(lstm(steps.transpose(0, 1))[0].permute(1, 2, 0)).mT
-        return x + update.reshape(x.shape)
+    def _recur(self, x: Tensor, norm: nn.Module, lstm: nn.LSTM, output: Any) -> Tensor:
+        """Runs along the positions of (batch, rows, positions, channels), and gives those two axes exchanged."""
+        results = []
+        for piece in in_pieces(x, 4 * lstm.hidden_size // self.stride, FEWEST_SEQUENCES):
+            rows = norm(piece).flatten(0, 1)
+            if self.kernel == self.stride:
+                steps = rows.reshape(rows.shape[0], -1, self.kernel * x.shape[-1])
+                update = linear(lstm(steps.transpose(0, 1))[0], output.weight, output.bias).transpose(0, 1)
+            else:
+                steps = rows.unfold(1, self.kernel, self.stride).flatten(2)
+                update = output(lstm(steps.transpose(0, 1))[0].permute(1, 2, 0)).mT
+            results.append((piece + update.reshape(piece.shape)).transpose(1, 2))
+        return torch.cat(results, 2)
 
     def _attend(self, x: Tensor) -> Tensor:
         query = self.attn_norm_Q(self.attn_conv_Q(x))
@@ -131,7 +158,7 @@ class PointwiseConv(nn.Conv2d):
         super().__init__(in_channels, out_channels, 1)
 
     def forward(self, x: Tensor) -> Tensor:
-        return F.linear(x, self.weight.flatten(1), self.bias)
+        return linear(x, self.weight.flatten(1), self.bias)
 
 
 class FrameNorm(nn.Module):

@@ -4,7 +4,6 @@ Features are (batch, rows, positions, channels) throughout: frames by bands for 
 for the frame path. Bands of one width go through their layers together.
 """
 
-from collections.abc import Sequence
 from itertools import groupby
 from typing import Any, cast
 
@@ -13,12 +12,12 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
+from lipsplit.models.eager_cpu import in_pieces
 from lipsplit.models.tiger_attention import AxisAttention, ChannelNorm
-from lipsplit.models.tiger_uconv import UConv, is_eager_cpu
+from lipsplit.models.tiger_uconv import UConv
 from lipsplit.types import SAMPLE_RATE
 
 BANDS = ((25, 40), (100, 10), (250, 8), (500, 8))  # Width in Hz, and how many. One more band takes the rest.
-CPU_PIECE_VALUES = 3 << 18  # Rows in pieces of this size stay in a CPU's cache, and need no fresh pages of memory.
 
 
 class Tiger(nn.Module):
@@ -150,9 +149,7 @@ class AxisPath(nn.Sequential):
 
     def forward(self, x: Tensor) -> Tensor:
         uconv, attention, norm = cast(tuple[UConv, AxisAttention, ChannelNorm], self)
-        pieces: Sequence[Tensor] = [x]
-        if is_eager_cpu(x):
-            pieces = x.split(max(CPU_PIECE_VALUES // (len(x) * x.shape[2] * self.hidden), 1), 1)
+        pieces = in_pieces(x, self.hidden)
         convolved = [uconv(piece.flatten(0, 1)).view(piece.shape) for piece in pieces]
         weights = attention.weights(convolved)
         results = [norm(attention(rows, weights)) + piece for rows, piece in zip(convolved, pieces, strict=True)]

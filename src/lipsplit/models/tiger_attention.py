@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from lipsplit.models.tiger_uconv import linear
+from lipsplit.models.eager_cpu import linear
 
 NORM_EPS = 1e-5
 

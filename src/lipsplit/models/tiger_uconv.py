@@ -7,6 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from lipsplit.models.eager_cpu import is_eager_cpu, linear
+
 KERNEL, DROPOUT, NORM_EPS = 5, 0.1, 1e-8
 
 
@@ -96,20 +98,6 @@ class Pointwise(nn.Conv1d):
 
     def forward(self, x: Tensor) -> Tensor:
         return _as_images(linear(_as_sequences(x), self.weight[..., 0], self.bias))
-
-
-def is_eager_cpu(x: Tensor) -> bool:
-    """Where it pays to choose kernels and sizes by hand. A GPU, a compiler and an exporter get the plain form."""
-    return x.is_cpu and not torch.compiler.is_compiling() and not torch.jit.is_tracing()
-
-
-def linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    """`F.linear`. On a CPU a convolution reaches oneDNN, which on AMD's is twice as fast as the matrix product."""
-    if not is_eager_cpu(x):
-        return F.linear(x, weight, bias)
-    # A stride over the one row changes nothing, but torch keeps unstrided 1x1 kernels on one thread from oneDNN.
-    result = F.conv2d(_as_images(x.reshape(1, -1, x.shape[-1])), weight[..., None, None], bias, (2, 1))
-    return _as_sequences(result).reshape(*x.shape[:-1], -1)
 
 
 def average_to(x: Tensor, length: int) -> Tensor:
