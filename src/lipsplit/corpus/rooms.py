@@ -30,10 +30,10 @@ def room_orders(rooms: Rooms, seed: int) -> list[Order]:
     shape = replace(rooms, count=0, share=0), seed, version("pyroomacoustics")
     numbers = range(rooms.count)
     parts = [numbers[start : start + ROOMS_PER_SHARD] for start in numbers[::ROOMS_PER_SHARD]]
-    return [Order(partial(_simulate, rooms, seed, part), (*shape, part)) for part in parts]
+    return [Order(partial(simulate_rooms, rooms, seed, part), (*shape, part)) for part in parts]
 
 
-def _simulate(rooms: Rooms, seed: int, numbers: range) -> Iterator[Kept]:
+def simulate_rooms(rooms: Rooms, seed: int, numbers: range) -> Iterator[Kept]:
     # Its threads add their shares up in an order that depends on how many there are.
     pyroomacoustics.constants.set("num_threads", 1)
     for number in numbers:
