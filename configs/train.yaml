@@ -16,6 +16,7 @@ init_from: null  # weights to start from: a run folder, a weights folder or a hu
 save_every_minutes: 10  # besides after every validation
 max_skipped_steps: 25  # in a row, for gradients that are not finite
 tf32: true  # on a GPU, multiply matrices with a 10-bit mantissa, as cuDNN's LSTMs and convolutions do anyway
+compile: false  # torch.compile a separator for its training steps, after a wait at the first
 validate_first: false  # also before the first step, so that the best weights are never worse than init_from's
 average_decay: 0.0  # above 0, a running average of the weights is validated and kept as the best
 

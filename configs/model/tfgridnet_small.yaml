@@ -10,3 +10,4 @@ hidden: 96
 kernel: 2
 stride: 2
 query_channels: 2
+recompute: false

@@ -11,3 +11,4 @@ kernel: 4
 stride: 4
 heads: 2
 query_channels: 2
+recompute: false

@@ -4,6 +4,7 @@ import shutil
 import signal
 import threading
 import time
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -199,6 +200,22 @@ def test_mixed_precision_trains(train, separator_settings):
 
     assert not mixed.standing.skipped_steps
     assert 0 < abs(mixed.standing.best_score - full.standing.best_score) < 1
+
+
+def test_a_compiled_run_equals_a_plain_one_and_validates_without_compiling(train, separator_settings, monkeypatch):
+    grad_modes = []
+
+    def backend(graph, _):
+        grad_modes.append(torch.is_grad_enabled())
+        return graph.forward
+
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=backend))
+    train(*separator_settings, "out=plain")
+    train(*separator_settings, "out=compiled", "trainer.max_epochs=1")
+    train(*separator_settings, "out=compiled", "compile=true")
+
+    assert grad_modes and all(grad_modes)
+    assert_same_run("plain", "compiled", 1e-3)
 
 
 def test_the_best_weights_outlast_worse_ones(train, separator_settings, monkeypatch):

@@ -4,6 +4,7 @@ import logging
 import math
 import time
 from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -47,6 +48,10 @@ class Loop(pl.LightningModule):
         )
         self.schedule = Schedule(self.plan.steps, **self.config.scheduler)
         self.standing = Standing(**state["standing"]) if state else Standing()
+        if self.config.compile:
+            if task.role != "separator":
+                raise ConfigError(f"compile=true is for separators, and this experiment trains a {task.role}")
+            task.model.compile()
         self.sizes = [batches.items, task.validation_batches.items]
         self.writer: SummaryWriter | None = None
         if state:
@@ -167,7 +172,10 @@ class Loop(pl.LightningModule):
         self.averaged.swap()
 
     def validation_step(self, batch: Any, number: int) -> None:
-        if len(batch):
+        if not len(batch):
+            return
+        # Compiling again, for evaluation mode and for each new length, would take longer than it saves.
+        with torch.compiler.set_stance("force_eager") if self.config.compile else nullcontext():
             self.rows.append({name: values.cpu() for name, values in self.task.measure(batch).items()})
             if self.writer and number < ILLUSTRATED_BATCHES:
                 self.task.illustrate(batch, self.writer, number, self.standing.step)

@@ -19,7 +19,7 @@ SETTINGS_FILE, STATE_FILE, LOCK_FILE, CURVES = "config.yaml", "last.ckpt", ".loc
 LOCK_SECONDS = 10  # The workers of a killed run hold its lock for up to five more.
 # Where things are and what computes them may change between the sittings of one run.
 FREE_TO_CHANGE = {
-    *("out", "run_name", "save_every_minutes", "max_skipped_steps"),
+    *("out", "run_name", "save_every_minutes", "max_skipped_steps", "compile"),
     *(f"data.{key}" for key in ("root", "noise", "cache", "features", "workers", "how_to_get", "skip_bad")),
     *(f"trainer.{key}" for key in ("accelerator", "devices", "num_nodes", "strategy", "max_time", "log_every_n_steps")),
 }
