@@ -94,15 +94,15 @@ class FaceTrack:
     def from_landmarks(cls, frames: Sequence[Floats | None] | Floats, source: FrameSource | None = None) -> FaceTrack:
         """From one (68, 2) array a frame. The face is unseen where that is `None`, not finite, or a single point."""
         landmarks = np.zeros((len(frames), LANDMARKS, 2), np.float32)
-        quality = np.zeros(len(frames), np.float32)
         for index, points in enumerate(frames):
             if points is None:
                 continue
             if np.shape(points) != (LANDMARKS, 2):
                 raise InputError(f"frame {index} has landmarks of shape {np.shape(points)}, not ({LANDMARKS}, 2)")
-            if np.isfinite(points).all() and np.ptp(points, axis=0).all():
-                landmarks[index], quality[index] = points, 1
-        return cls(landmarks, quality, source=source)
+            landmarks[index] = points
+        seen = np.isfinite(landmarks).all((1, 2)) & (landmarks != landmarks[:, :1]).any(1).all(1)
+        landmarks[~seen] = 0
+        return cls(landmarks, seen.astype(np.float32), source=source)
 
     @property
     def stop(self) -> int:

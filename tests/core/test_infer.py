@@ -87,6 +87,13 @@ def test_a_bad_clip_is_listed_and_a_rerun_does_only_what_is_left(root, clean_roo
     assert status == 1 and "other models or settings" in said
 
 
+@pytest.mark.parametrize("key", KEYS)
+def test_a_failure_to_write_any_batch_is_reported(root, infer, key):
+    Path("out", key, "s2.wav").mkdir(parents=True)
+    status, said = infer("clips_per_batch=1")
+    assert status == 1 and f"{key}/s2.wav: cannot be written" in said and "clips are in" not in said
+
+
 def test_shards_share_out_the_clips(root, infer):
     for shard, written in (("3/3", 0), ("2/3", 1), ("1/3", 2)):
         assert infer(f"shard={shard}")[0] == 0

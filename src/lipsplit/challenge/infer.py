@@ -2,8 +2,10 @@
 
 import logging
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
 from itertools import groupby
 from operator import attrgetter
 from pathlib import Path
@@ -37,15 +39,14 @@ def run(config: DictConfig, progress: Progress) -> None:
         log.info("%d of %d clips are done already", len(clips) - len(due), len(clips))
     failures: dict[str, InputError] = {}
     done = 0
-    for batch in _read_ahead(due, pipeline, config.clips_per_batch or (4 if _on_cpu(pipeline) else 128)):
-        failures |= {clip.key: read for clip, read in batch.items() if isinstance(read, InputError)}
-        usable = {clip: read for clip, read in batch.items() if isinstance(read, Clip)}
-        for clip, result in _separate(usable, pipeline).items():
-            if isinstance(result, InputError):
-                failures[clip.key] = result
-            else:
-                _write(result, out / clip.key, _provenance(clip, pipeline))
-        progress("Separating clips", done := done + len(batch), len(due))
+    batches = _read_ahead(due, pipeline, config.clips_per_batch or (4 if _on_cpu(pipeline) else 128))
+    with _writing_behind() as write_later:
+        for batch in batches:
+            usable = {clip: read for clip, read in batch.items() if isinstance(read, Clip)}
+            results = batch | _separate(usable, pipeline)
+            failures |= {clip.key: error for clip, error in results.items() if isinstance(error, InputError)}
+            write_later(partial(_write_all, results, out, pipeline))
+            progress("Separating clips", done := done + len(batch), len(due))
     log.info("%d clips are in %s", len(clips) - len(failures), out)
     if pipeline.enhancer.router is not None:
         _report_routes([clip for clip in clips if clip.key not in failures], out)
@@ -101,6 +102,21 @@ def _read_ahead(
             yield current.result()
 
 
+@contextmanager
+def _writing_behind() -> Iterator[Callable[[Callable[[], None]], None]]:
+    """Writes one batch while the next is being separated. A failure to write surfaces at the next, or at the end."""
+    with ThreadPoolExecutor(1) as writer:
+        pending = writer.submit(lambda: None)
+
+        def write_later(write: Callable[[], None]) -> None:
+            nonlocal pending
+            pending.result()
+            pending = writer.submit(write)
+
+        yield write_later
+        pending.result()
+
+
 def _read(clip: ChallengeClip, pipeline: Pipeline) -> Clip | InputError:
     try:
         return read_clip(clip.folder, pipeline)
@@ -126,6 +142,12 @@ def _is_done(clip: ChallengeClip, out: Path, pipeline: Pipeline) -> bool:
     if earlier.get("recipe") != pipeline.fingerprint:
         raise ConfigError(f"{out}: was written with other models or settings; choose another out=, or delete it")
     return earlier.get("inputs") == _provenance(clip, pipeline)["inputs"] and is_complete(folder)
+
+
+def _write_all(results: Mapping[ChallengeClip, object], out: Path, pipeline: Pipeline) -> None:
+    for clip, result in results.items():
+        if isinstance(result, Result):
+            _write(result, out / clip.key, _provenance(clip, pipeline))
 
 
 def _write(result: Result, folder: Path, provenance: dict[str, Any]) -> None:

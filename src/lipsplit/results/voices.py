@@ -23,8 +23,13 @@ class OwnedSound:
         start, stop, _ = span.indices(len(self))
         first = max(start // SAMPLES_PER_FRAME - 1, 0)
         owned = self.owners[:, first : stop // SAMPLES_PER_FRAME + 2] == self.owner
+        sound = np.zeros(max(stop - start, 0), np.float32)
         if start >= stop or not owned.any():
-            return np.zeros(max(stop - start, 0), np.float32)
-        moments = (np.arange(start, stop) + 0.5) / SAMPLES_PER_FRAME - 0.5 - first
-        gains = np.stack([np.interp(moments, np.arange(len(row)), row) for row in owned], axis=1)
-        return (self.streams[start:stop] * gains).sum(1, dtype=np.float32)
+            return sound
+        for stream, frames in zip(self.streams[start:stop].T, owned, strict=True):
+            if frames.all():
+                sound += stream
+            elif frames.any():
+                moments = (np.arange(start, stop) + 0.5) / SAMPLES_PER_FRAME - 0.5 - first
+                sound += stream * np.interp(moments, np.arange(len(frames)), frames)
+        return sound
