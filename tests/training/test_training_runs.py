@@ -6,6 +6,7 @@ import threading
 import time
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -15,7 +16,8 @@ from training_helpers import MINUTE_SEPARATOR, assert_same_run, curves, saved_st
 from lipsplit.checkpoint import read_checkpoint
 from lipsplit.errors import ConfigError, InputError, ModelError, OutputError
 from lipsplit.models.registry import load_model
-from lipsplit.training import run_folder
+from lipsplit.training import pace, run_folder
+from lipsplit.training.batches import Batches
 from lipsplit.training.separator import SeparatorTask
 
 # Everything that carries state from one step to the next.
@@ -216,6 +218,25 @@ def test_a_compiled_run_equals_a_plain_one_and_validates_without_compiling(train
 
     assert grad_modes and all(grad_modes)
     assert_same_run("plain", "compiled", 1e-3)
+
+
+def test_the_wait_for_data_is_told_from_the_work(train, separator_settings, monkeypatch, caplog):
+    clock = SimpleNamespace(now=0.0)
+    monkeypatch.setattr(pace, "time", SimpleNamespace(monotonic=lambda: clock.now))
+
+    def taking(seconds, work):
+        def timed(*arguments):
+            clock.now += seconds
+            return work(*arguments)
+
+        return timed
+
+    monkeypatch.setattr(Batches, "__call__", taking(1, Batches.__call__))
+    monkeypatch.setattr(SeparatorTask, "losses", taking(3, SeparatorTask.losses))
+    with caplog.at_level("INFO", "lipsplit"):
+        train(*separator_settings, "trainer.accumulate_grad_batches=2")
+
+    assert caplog.text.count("; 4,000 ms a batch, 25.0% of it waiting for data") == 2
 
 
 def test_the_best_weights_outlast_worse_ones(train, separator_settings, monkeypatch):

@@ -25,6 +25,7 @@ from lipsplit.errors import ConfigError, InputError, LipsplitError, ModelError
 from lipsplit.progress import Progress
 from lipsplit.training.averaging import AveragedWeights
 from lipsplit.training.batches import Batches, Pick, TrainingPicks
+from lipsplit.training.pace import Pace
 from lipsplit.training.plan import Plan, batches_of
 from lipsplit.training.run_folder import CURVES, write_state
 from lipsplit.training.schedule import Schedule, Standing
@@ -122,6 +123,12 @@ class Loop(pl.LightningModule):
             raise batch
         return batch
 
+    def on_train_epoch_start(self) -> None:
+        self.pace = Pace()
+
+    def on_train_batch_start(self, *_: Any) -> None:
+        self.pace.batch_arrived()
+
     def training_step(self, batch: Any, number: int) -> Tensor:
         # Dropout and the like then need no saved state.
         place = self.config.seed, self.standing.step, number % self.trainer.accumulate_grad_batches, self.global_rank
@@ -150,8 +157,11 @@ class Loop(pl.LightningModule):
             )
 
     def on_train_batch_end(self, _: Any, __: Any, number: int) -> None:
-        if (number + 1) % self.trainer.accumulate_grad_batches:
-            return
+        if (number + 1) % self.trainer.accumulate_grad_batches == 0:
+            self._end_step()
+        self.pace.batch_done()
+
+    def _end_step(self) -> None:
         standing, now = self.standing, time.monotonic()
         standing.step, standing.seconds, self.clock = standing.step + 1, standing.seconds + now - self.clock, now
         if self.schedule.budget_minutes:
@@ -195,9 +205,9 @@ class Loop(pl.LightningModule):
         self._write_scalars("val", summary)
         measures = ", ".join(f"{name} {value:.3f}" for name, value in summary.items()) + " (best)" * is_best
         skipped = f"; {standing.skipped_steps} steps skipped as not finite" * bool(standing.skipped_steps)
-        log.info(
-            "Step %d, epoch %.4g: %s%s", standing.step, standing.step / self.plan.steps_per_epoch, measures, skipped
-        )
+        pace = f"; {self.pace}" if standing.step else ""
+        epoch = standing.step / self.plan.steps_per_epoch
+        log.info("Step %d, epoch %.4g: %s%s%s", standing.step, epoch, measures, skipped, pace)
 
     def _loader(self, batches: Batches, picks: Iterable[list[Pick]]) -> DataLoader:
         workers, pinned = self.config.data.workers, self.device.type == "cuda"
