@@ -8,7 +8,7 @@ from training_helpers import make_wavlm
 
 from lipsplit.errors import ConfigError, ModelError
 from lipsplit.files import CONFIGS
-from lipsplit.models import eager_cpu, tfgridnet
+from lipsplit.models import eager_cpu
 from lipsplit.models.lip_resnet import LipResNet
 from lipsplit.models.registry import build_model
 from lipsplit.models.tfgridnet import TFGridNet
@@ -45,11 +45,19 @@ def gridnet_step(**changes):
 @pytest.mark.parametrize(("kernel", "stride"), [(1, 1), (2, 2), (4, 1), (3, 2)])
 def test_tfgridnet_in_pieces_equals_the_form_that_a_gpu_gets(monkeypatch, kernel, stride):
     monkeypatch.setattr(eager_cpu, "PIECE_VALUES", 1)
-    monkeypatch.setattr(tfgridnet, "FEWEST_SEQUENCES", 10)
+    monkeypatch.setattr(eager_cpu, "FEWEST_RECURRENT", 10)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 1)
     pieced = gridnet_step(kernel=kernel, stride=stride)
     monkeypatch.setattr(eager_cpu, "is_eager_cpu", lambda x: False)
 
     torch.testing.assert_close(pieced[:2], gridnet_step(kernel=kernel, stride=stride)[:2], atol=1e-5, rtol=1e-3)
+
+
+@pytest.mark.parametrize(("threads", "pieces"), [(1, 8), (2, 1), (16, 1)])
+def test_an_lstm_that_threads_share_is_not_cut_into_pieces(monkeypatch, threads, pieces):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
+
+    assert len(eager_cpu.in_pieces(torch.empty(1, 252, 258, 1), 192, recurrent=True)) == pieces
 
 
 def test_recomputing_tfgridnet_keeps_little_and_changes_no_gradient():

@@ -7,20 +7,22 @@ import torch.nn.functional as F
 from torch import Tensor
 
 PIECE_VALUES = 3 << 18  # Work of this size stays in the cache, and needs no fresh pages of memory.
+FEWEST_RECURRENT = 32  # An LSTM reads all its weights at every step, however few sequences share that.
 
 
 def is_eager_cpu(x: Tensor) -> bool:
     return x.is_cpu and not torch.compiler.is_compiling() and not torch.jit.is_tracing()
 
 
-def in_pieces(x: Tensor, width: int, fewest: int = 1) -> Sequence[Tensor]:
-    """Splits the rows of (batch, rows, positions, channels), for layers that make `width` values of each position.
-
-    A piece has `fewest` sequences or more, except for the last.
-    """
+def in_pieces(x: Tensor, width: int, recurrent: bool = False) -> Sequence[Tensor]:
+    """Splits the rows of (batch, rows, positions, channels), for layers that make `width` values of each position."""
     if not is_eager_cpu(x):
         return [x]
-    sequences = max(PIECE_VALUES // (x.shape[2] * width), fewest)
+    # Threads wait for each other after every kernel, and in a recurrent layer after every position.
+    threads = torch.get_num_threads()
+    if recurrent and threads > 1:
+        return [x]
+    sequences = max(PIECE_VALUES * threads**2 // (x.shape[2] * width), FEWEST_RECURRENT if recurrent else 1)
     return x.split(max(sequences // len(x), 1), 1)
 
 

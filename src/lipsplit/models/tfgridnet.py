@@ -12,7 +12,6 @@ from torch.utils.checkpoint import checkpoint
 
 from lipsplit.models.eager_cpu import in_pieces, linear
 
-FEWEST_SEQUENCES = 32  # An LSTM reads all its weights at every step, however few sequences share that.
 WINDOW_EXPONENTS = {"hann": 1.0, "sqrt_hann": 0.5}
 
 
@@ -130,7 +129,7 @@ class GridBlock(nn.Module):
     def _recur(self, x: Tensor, norm: nn.Module, lstm: nn.LSTM, output: Any) -> Tensor:
         """Runs along the positions of (batch, rows, positions, channels), and gives those two axes exchanged."""
         results = []
-        for piece in in_pieces(x, 4 * lstm.hidden_size // self.stride, FEWEST_SEQUENCES):
+        for piece in in_pieces(x, 4 * lstm.hidden_size // self.stride, recurrent=True):
             rows = norm(piece).flatten(0, 1)
             if self.kernel == self.stride:
                 steps = rows.reshape(rows.shape[0], -1, self.kernel * x.shape[-1])
