@@ -11,7 +11,6 @@ data:
   edge_frames: 4
   augment: true
   batch_size: 32
-  workers: 0
   passes: 10  # through the clips in an epoch
   validation_share: 0.05
   validation_passes: 40

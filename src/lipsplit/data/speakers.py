@@ -46,7 +46,9 @@ class DecodedSpeech:
         return self.file.stat().st_size // np.dtype(np.float16).itemsize
 
     def __getitem__(self, span: slice) -> Floats:
-        return np.array(np.memmap(self.file, np.float16, "r")[span], np.float32)
+        start, stop, _ = span.indices(len(self))
+        offset = start * np.dtype(np.float16).itemsize
+        return np.fromfile(self.file, np.float16, max(stop - start, 0), offset=offset).astype(np.float32)
 
 
 def decoded_speakers(
