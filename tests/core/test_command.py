@@ -11,6 +11,7 @@ import numpy as np
 import onnxruntime
 import pytest
 import soundfile
+import torch
 from scenes import Picture, Track, actor, film, save, save_scene, voices
 
 from lipsplit.checkpoint import write_checkpoint
@@ -19,6 +20,7 @@ from lipsplit.cli.main import main
 from lipsplit.demo.video import demo_actors
 from lipsplit.metrics.si_sdr import si_sdr
 from lipsplit.models.registry import build_model
+from lipsplit.models.tfgridnet import TFGridNet
 
 BRIEF = [actor(0, 1, (0.1, 0.9))]
 
@@ -38,6 +40,16 @@ def run(capsys, tmp_path, monkeypatch):
         return status, printed.err.splitlines()
 
     return run
+
+
+def test_a_full_gpu_is_named_without_a_traceback(run, monkeypatch):
+    def full(*_):
+        raise torch.OutOfMemoryError("CUDA out of memory")
+
+    monkeypatch.setattr(TFGridNet, "forward", full)
+    soundfile.write("talk.wav", voices(BRIEF).sum(0), 16_000)
+    status, said = run("separate", "talk.wav", "--out", "out")
+    assert status == 1 and "GPU is out of memory" in said[-1] and "--device cpu" in said[-1]
 
 
 def test_the_demo_gives_each_face_its_voice_without_the_heavy_libraries(tmp_path):

@@ -36,6 +36,18 @@ def test_streams_do_not_depend_on_the_other_sounds_or_on_the_workers(three_threa
         assert np.corrcoef(streams.sound[:][:, 0], sound.clip(0))[0, 1] > 0.999
 
 
+@pytest.mark.parametrize("fitting", [1, 2, 3])
+def test_a_batch_that_outgrows_the_gpu_is_taken_in_parts(fitting):
+    def cramped(mixtures):
+        if len(mixtures) > fitting:
+            raise torch.OutOfMemoryError
+        return by_sign(mixtures)
+
+    sound = np.random.default_rng(0).standard_normal(100_000, np.float32)
+    found, expected = (WindowedSeparator(x, SHORT_WINDOWS, CPU).separate([sound])[0] for x in (cramped, by_sign))
+    np.testing.assert_allclose(found.sound[:], expected.sound[:], atol=1e-6)
+
+
 def test_bf16_costs_the_shipped_separator_under_a_tenth_of_a_decibel():
     truth, model = voices([actor(0, 1, (0, 1)), actor(1, 1, (0, 1))]), default_pipeline().separator.model
     scores = []

@@ -12,6 +12,10 @@ from rich.console import Console
 from lipsplit.errors import LipsplitError
 from lipsplit.progress import Progress
 
+OUT_OF_MEMORY = (
+    "the GPU is out of memory. Close what else uses it, or use the CPU (--device cpu, or device=cpu). In training, "
+    "lower data.batch_size and raise trainer.accumulate_grad_batches"
+)
 # File names are the user's text: never markup, and never broken across lines.
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
@@ -34,6 +38,11 @@ def plain_messages() -> Iterator[None]:
         yield
     except LipsplitError as error:
         log.error("%s", error)
+        sys.exit(1)
+    except RuntimeError as error:
+        if type(error).__name__ != "OutOfMemoryError":  # By name, as this module must not wait for torch.
+            raise
+        log.error("%s", OUT_OF_MEMORY)
         sys.exit(1)
     except KeyboardInterrupt:
         log.error("interrupted")

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import Executor
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
@@ -74,9 +75,18 @@ class WindowedSeparator:
             size = max(BATCH_SECONDS.get(self.device.type, 4) * SAMPLE_RATE // length, 1)
             for batch in (indices[start : start + size] for start in range(0, len(indices), size)):
                 stacked = np.stack([padded_span(mixtures[index], 0, length) for index in batch])
-                pending.append((batch, pool.submit(self._forward, stacked)))
+                pending.append((batch, pool.submit(self._forward_as_fits, stacked)))
         separated = {index: row for batch, rows in pending for index, row in zip(batch, rows.result(), strict=True)}
         return [separated[index][:, : len(mixture)] for index, mixture in enumerate(mixtures)]
+
+    def _forward_as_fits(self, batch: Floats) -> Floats:
+        """A small GPU, or a large separator, takes the batch in halves."""
+        if len(batch) == 1:
+            return self._forward(batch)
+        # The halves run outside the handler, whose traceback would keep the failed attempt's tensors alive.
+        with suppress(torch.OutOfMemoryError):
+            return self._forward(batch)
+        return np.concatenate([self._forward_as_fits(half) for half in np.array_split(batch, 2)])
 
     @torch.inference_mode()
     def _forward(self, batch: Floats) -> Floats:
