@@ -36,7 +36,7 @@ def test_wrong_counts_and_a_stray_quote_are_forgiven(tmp_path):
     [
         (b"", "no tiers"),
         (b'File type = "ooTextFile"\n0\n9\n<exists>\n1\n"IntervalTier"\n"a"\n', "long text form"),
-        (textgrid({"a": [(0, 1, "开会")]}).encode("gb18030"), "neither UTF-8"),
+        (textgrid({"a": [(0, 1, "开会")]}).encode("gb18030"), "not UTF-8"),
         (textgrid({"a": [(0, "nan", "x")]}).encode(), "line 17"),
         (textgrid({"a": [(0, 1, "cut short")]}).encode()[:-6], "line 18"),
     ],

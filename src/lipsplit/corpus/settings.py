@@ -1,7 +1,6 @@
 """The shape of configs/corpus/dave.yaml, which holds the values and says what they mean."""
 
 import math
-from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, cast
@@ -9,6 +8,7 @@ from typing import Any, cast
 from omegaconf import DictConfig, OmegaConf
 
 from lipsplit.errors import ConfigError
+from lipsplit.overrides import dotted
 
 
 @dataclass
@@ -81,7 +81,7 @@ class Settings:
 
     def flat(self) -> dict[str, Any]:
         """By the names that they have on the command line."""
-        return dict(_leaves(asdict(self), "corpus."))
+        return dict(dotted(asdict(self), "corpus."))
 
 
 # By how a setting's name ends: the least and the most that it may be.
@@ -114,8 +114,3 @@ def read_settings(corpus: DictConfig) -> Settings:
 
 def folder_of(root: str) -> Path:
     return Path(root).expanduser().absolute()
-
-
-def _leaves(settings: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
-    for key, value in settings.items():
-        yield from _leaves(value, f"{prefix}{key}.") if isinstance(value, dict) else [(f"{prefix}{key}", value)]

@@ -3,12 +3,12 @@
 Fields are found by name and counts are not trusted, as the meeting corpora have files that strict parsers refuse.
 """
 
-import codecs
 import math
 import re
 from pathlib import Path
 from typing import NamedTuple
 
+from lipsplit.data.mixtures import read_text
 from lipsplit.errors import InputError
 
 # A text runs to a quote that ends its line. Two quotes stand for one, and a stray one is taken as it is.
@@ -25,14 +25,7 @@ class Interval(NamedTuple):
 
 
 def read_textgrid(path: Path) -> list[Interval]:
-    try:
-        content = path.read_bytes()
-        text = content.decode("utf-16" if content[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig")
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read ({error.strerror})") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path}: is neither UTF-8 nor UTF-16 text") from error
-    text = re.sub(r"\r\n?", "\n", text)
+    text = read_text(path)
     tier, times, intervals = None, dict[str, float](), []
     for field in FIELD.finditer(text):
         key, quoted, bare = field.groups()

@@ -13,6 +13,7 @@ from omegaconf import DictConfig, OmegaConf
 from lipsplit.checkpoint import BEST_OF_RUN, CONFIG_FILE
 from lipsplit.errors import ConfigError, ModelError, OutputError
 from lipsplit.files import atomic_path, writing_to
+from lipsplit.overrides import dotted
 
 FORMAT_VERSION = 1
 SETTINGS_FILE, STATE_FILE, LOCK_FILE, CURVES = "config.yaml", "last.ckpt", ".lock", "tensorboard"
@@ -43,7 +44,7 @@ def read_state(config: DictConfig) -> dict[str, Any] | None:
         raise ModelError(f"{folder}: has format version {version}, and this lipsplit reads {FORMAT_VERSION}")
     if not state["standing"]["step"] and not (folder / BEST_OF_RUN).exists():
         return None  # Nothing was learnt, perhaps for want of memory, so other settings are welcome.
-    before, now = dict(_leaves(state["settings"])), dict(_leaves(_resolved(config)))
+    before, now = dict(dotted(state["settings"])), dict(dotted(_resolved(config)))
     # A run can be made longer, unless the rates that it has used were set by its length.
     shaped_by_length = config.scheduler.decay != "none" or config.scheduler.warmup_share
     for key in sorted((before.keys() | now.keys()) - FREE_TO_CHANGE - (set() if shaped_by_length else LENGTH)):
@@ -89,11 +90,3 @@ def occupying(config: DictConfig) -> Iterator[None]:
 
 def _resolved(config: DictConfig) -> Any:
     return OmegaConf.to_container(config, resolve=True)
-
-
-def _leaves(settings: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in settings.items():
-        if isinstance(value, dict):
-            yield from _leaves(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", value
