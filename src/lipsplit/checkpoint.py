@@ -69,7 +69,7 @@ def read_checkpoint(source: str | Path) -> Checkpoint:
 def write_checkpoint(folder: Path, model: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> None:
     write_json(folder / CONFIG_FILE, {"format_version": FORMAT_VERSION, "model": model})
     with atomic_path(folder / TENSORS_FILE) as scratch:
-        scratch.write_bytes(safetensors.torch.save({key: value.contiguous() for key, value in tensors.items()}))
+        scratch.write_bytes(safetensors.torch.save({key: x.cpu().contiguous() for key, x in tensors.items()}))
 
 
 def _from_tiger(config: dict[str, Any], source: str | Path) -> dict[str, Any]:

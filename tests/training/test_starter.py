@@ -165,7 +165,7 @@ def test_the_budget_ends_the_run_and_worse_weights_never_replace_the_shipped_one
     shipped, best = read_checkpoint("lipsplit:small_gridnet"), read_checkpoint("runs/starter")
     assert loop.finished and loop.plan.steps == math.inf and loop.standing.step > loop.standing.best_step == 0
     torch.testing.assert_close(best.tensors, shipped.tensors, check_dtype=False, rtol=0, atol=0)
-    assert configure("model=tfgridnet_small").model == shipped.model
+    assert configure("model=tfgridnet_small").model == shipped.model | {"recompute": False}
 
 
 def test_the_small_mode_runs_every_stage_and_the_separator_needs_no_video_or_room_library(shared, tmp_path):

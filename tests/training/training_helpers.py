@@ -134,7 +134,7 @@ class TextCritic(torch.nn.Module):
         errors = self.dropout(self.gain * (estimates - references)).square().mean(-1)
         if not (labelled := torch.tensor([[text is not None for text in item] for item in texts])).any():
             return estimates.new_zeros(())
-        return (errors * labelled).mean()
+        return (errors * labelled.to(errors.device)).mean()
 
 
 class NoisySeparatorTask(SeparatorTask):
