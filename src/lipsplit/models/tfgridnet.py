@@ -8,9 +8,9 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from torch.utils.checkpoint import checkpoint
 
 from lipsplit.models.eager_cpu import in_pieces, linear
+from lipsplit.models.recompute import run_layer
 
 WINDOW_EXPONENTS = {"hann": 1.0, "sqrt_hann": 0.5}
 
@@ -83,7 +83,7 @@ class Blocks(nn.ModuleList):
 
     def forward(self, x: Tensor) -> Tensor:
         for block in self:
-            x = checkpoint(block, x, use_reentrant=False) if self.recompute and self.training else block(x)
+            x = run_layer(block, x, self.recompute)
         return x
 
 

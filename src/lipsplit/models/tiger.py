@@ -10,9 +10,9 @@ from typing import Any, cast
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from torch.utils.checkpoint import checkpoint
 
 from lipsplit.models.eager_cpu import in_pieces
+from lipsplit.models.recompute import run_layer
 from lipsplit.models.tiger_attention import AxisAttention, ChannelNorm
 from lipsplit.models.tiger_uconv import UConv
 from lipsplit.types import SAMPLE_RATE
@@ -133,8 +133,7 @@ class Repeats(nn.Module):
             if repeat:
                 x = F.prelu(torch.addcmul(shift, first + x, scale), slope)
             for path in (self.freq_path, self.frame_path):
-                recompute = self.recompute and self.training and torch.is_grad_enabled()
-                x = checkpoint(path, x, use_reentrant=False) if recompute else path(x)
+                x = run_layer(path, x, self.recompute)
         return x
 
 
