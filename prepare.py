@@ -1,3 +1,4 @@
 from lipsplit.cli.main import script
 
-script("prepare")
+if __name__ == "__main__":
+    script("prepare")

@@ -1,3 +1,4 @@
 from lipsplit.cli.main import script
 
-script("score")
+if __name__ == "__main__":
+    script("score")

@@ -27,11 +27,11 @@ import yaml
 from torch import Tensor, nn
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from lipsplit.checkpoint import TIGER_ARGUMENTS
+from lipsplit.checkpoints.folder import TIGER_ARGUMENTS
 from lipsplit.errors import LipsplitError
 from lipsplit.files import CONFIGS
 from lipsplit.models.registry import build_model, load_model
-from lipsplit.models.tiger import Tiger
+from lipsplit.models.separators.tiger import Tiger
 from lipsplit.types import SAMPLE_RATE
 
 TOLERANCE = 1e-4  # Of the largest sample.

@@ -13,7 +13,7 @@ from typing import Any
 from unittest.mock import patch
 
 import lipsplit
-from lipsplit.associate.evidence import Vote
+from lipsplit.associate.votes.evidence import Vote
 from lipsplit.media.audio import read_sound
 from lipsplit.types import SAMPLE_RATE
 

@@ -15,7 +15,7 @@ import numpy as np
 from torch import Tensor, nn
 
 import lipsplit
-from lipsplit.data.degrade_video import KINDS, degrade
+from lipsplit.data.augment.video import KINDS, degrade
 from lipsplit.media.audio import read_sound
 from lipsplit.media.video import VideoFrames
 from lipsplit.metrics.si_sdr import si_sdr

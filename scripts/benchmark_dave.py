@@ -16,19 +16,19 @@ from types import ModuleType, SimpleNamespace
 import numpy as np
 import torch
 
-from lipsplit.associate.keypoints import KeypointScorer
-from lipsplit.associate.speaker import SpeakerScorer
-from lipsplit.associate.sync import SyncScorer
+from lipsplit.associate.votes.keypoints import KeypointScorer
+from lipsplit.associate.votes.speaker import SpeakerScorer
+from lipsplit.associate.votes.sync import SyncScorer
 from lipsplit.enhance.denoise import denoised
 from lipsplit.enhance.loudness import measure
 from lipsplit.enhance.routing import route
 from lipsplit.faces.fan import FanLandmarks
+from lipsplit.models.enhancers.mossformergan import BINS, HOP, MossFormerGAN
+from lipsplit.models.enhancers.scene_router import SceneRouter
 from lipsplit.models.fan import FAN
-from lipsplit.models.mossformergan import BINS, HOP, MossFormerGAN
-from lipsplit.models.scene_router import SceneRouter
-from lipsplit.models.stable_syncnet import StableSyncNet
-from lipsplit.models.syncnet import SyncNet
-from lipsplit.models.wespeaker import WeSpeakerResNet
+from lipsplit.models.matchers.stable_syncnet import StableSyncNet
+from lipsplit.models.matchers.syncnet import SyncNet
+from lipsplit.models.speakers.wespeaker import WeSpeakerResNet
 from lipsplit.types import SAMPLE_RATE, Clip, FaceTrack, frame_count
 
 

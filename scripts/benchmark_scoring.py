@@ -67,7 +67,7 @@ def mix_speech(speech: Path, folder: Path) -> list[str]:
 
 
 def benchmark(overrides: list[str], scratch: Path) -> None:
-    with initialize_config_dir(str(CONFIGS), version_base="1.3"):
+    with initialize_config_dir(str(CONFIGS)):
         config = compose("score", overrides)
     corpus, out, pairs = read_corpus(config.data), scratch / "out", {}
     for mixture, paths in zip(corpus.mixtures, find_estimates(corpus, Path(config.out)), strict=True):

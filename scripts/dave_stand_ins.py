@@ -11,7 +11,7 @@ from pathlib import Path
 
 import torch
 
-from lipsplit.checkpoint import write_checkpoint
+from lipsplit.checkpoints.folder import write_checkpoint
 from lipsplit.models.registry import ARCHITECTURES, STAND_IN, build_model
 
 TINY = {

@@ -17,6 +17,7 @@ import soundfile
 import torch
 from scipy import signal
 
+from lipsplit.checkpoints.foreign import WHISPER_FILES, locate
 from lipsplit.losses.pesq import PesqLoss, opinion_score
 from lipsplit.losses.si_snr import match_by_si_snr
 from lipsplit.losses.stoi import StoiLoss
@@ -25,7 +26,6 @@ from lipsplit.losses.whisper import WhisperLoss
 from lipsplit.metrics.cer import character_error_rate
 from lipsplit.metrics.pesq import wideband_pesq
 from lipsplit.metrics.stoi import stoi
-from lipsplit.metrics.weights import WHISPER_FILES, locate
 from lipsplit.metrics.whisper import Whisper
 from lipsplit.models.registry import load_model
 from lipsplit.types import SAMPLE_RATE, Floats

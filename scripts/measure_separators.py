@@ -15,11 +15,11 @@ import numpy as np
 import scipy.signal
 
 import lipsplit
-from lipsplit.corpus.rooms import simulate_rooms
-from lipsplit.corpus.settings import Rooms
-from lipsplit.data.challenge import SPEAKERS, list_clips
+from lipsplit.data.corpora.challenge import SPEAKERS, list_clips
+from lipsplit.data.corpora.speakers import audio_files, list_speakers
 from lipsplit.data.sound_files import read_resampled
-from lipsplit.data.speakers import audio_files, list_speakers
+from lipsplit.dave_corpus.rooms import simulate_rooms
+from lipsplit.dave_corpus.settings import Rooms
 from lipsplit.errors import LipsplitError
 from lipsplit.metrics.si_sdr import si_sdr
 from lipsplit.scoring.bootstrap import mean_with_interval
@@ -80,7 +80,9 @@ def held_out_sets(data: Path, count: int, seed: int) -> dict[str, list[Mixture]]
 
 def gain(streams: Floats, mixture: Mixture) -> float:
     orders = (streams, streams[::-1], [mixture.sound] * 2)
-    straight, crossed, unprocessed = (np.mean(list(map(si_sdr, order, mixture.voices))) for order in orders)
+    straight, crossed, unprocessed = (
+        np.mean(list(map(si_sdr, order, mixture.voices, strict=True))) for order in orders
+    )
     return float(max(straight, crossed) - unprocessed)
 
 

@@ -5,7 +5,7 @@ defaults:
   - override /model: avclip_landmarks
 
 run_name: avclip_landmarks
-task: lipsplit.training.landmark_matcher.LandmarkMatcherTask
+task: lipsplit.training.tasks.landmark_matcher.LandmarkMatcherTask
 data:
   segment_seconds: 1.76
   edge_frames: 4

@@ -5,7 +5,7 @@ defaults:
   - override /model: avclip
 
 run_name: avclip_lrs3
-task: lipsplit.training.avclip.AVClipTask
+task: lipsplit.training.tasks.avclip.AVClipTask
 data:
   batch_size: 128
   piece_seconds: 6.0  # the backbones see up to so much of a clip at once

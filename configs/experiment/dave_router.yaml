@@ -4,7 +4,7 @@ defaults:
   - override /data: challenge_dev
 
 run_name: dave_router
-fit: lipsplit.training.router.fit
+fit: lipsplit.training.fits.router.fit
 bands: 16
 penalty: 1.0  # on half the squared weights, against the loss summed over the clips
 data:

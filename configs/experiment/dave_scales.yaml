@@ -5,7 +5,7 @@ defaults:
   - override /data: challenge_dev
 
 run_name: dave_scales
-fit: lipsplit.training.scales.fit
+fit: lipsplit.training.fits.scales.fit
 device: auto
 data:
   most_clips: 400  # to fit on, and as many held out; null for all

@@ -5,7 +5,7 @@ defaults:
   - override /model: syncnet
 
 run_name: dave_syncnet
-task: lipsplit.training.syncnet.SyncNetTask
+task: lipsplit.training.tasks.syncnet.SyncNetTask
 init_from: null
 temperature: 0.07
 data:

@@ -5,7 +5,7 @@ defaults:
   - override /model: tfgridnet
 
 run_name: separator_libri2mix
-task: lipsplit.training.separator.SeparatorTask
+task: lipsplit.training.tasks.separator.SeparatorTask
 data:
   segment_seconds: 4.0
   batch_size: 2

@@ -5,7 +5,7 @@ defaults:
   - override /model: inherited
 
 run_name: starter
-task: lipsplit.training.starter.StarterTask
+task: lipsplit.training.tasks.starter.StarterTask
 init_from: lipsplit:small_gridnet  # to start from nothing: init_from=null model=tfgridnet_small
 validate_first: true
 average_decay: 0.998

@@ -5,7 +5,7 @@ defaults:
   - override /model: voiceprint
 
 run_name: voiceprint
-task: lipsplit.training.voiceprint.VoiceprintTask
+task: lipsplit.training.tasks.voiceprint.VoiceprintTask
 data:
   segment_seconds: 1.2
   batch_size: 64

@@ -10,11 +10,11 @@ from tables import write_table1, write_table2
 
 from lipsplit.cli.console import plain_messages, progress_bars
 from lipsplit.cli.recipe import BaseRecipe, Overrides, read_recipe, recipe_parser
-from lipsplit.corpus.job import SETTINGS_FILE
-from lipsplit.data.challenge import list_clips
-from lipsplit.data.mixtures import read_text
-from lipsplit.data.remix import read_remix
+from lipsplit.data.corpora.challenge import list_clips
+from lipsplit.data.datasets.remix import read_remix
 from lipsplit.data.stored_corpus import StoredCorpus
+from lipsplit.dave_corpus.job import SETTINGS_FILE
+from lipsplit.files import read_text
 
 STAGES = ("corpus", "separator", "votes", "router", "submission", "table1", "table2")
 SEPARATORS = {

@@ -9,14 +9,14 @@ import numpy as np
 import soundfile
 import torch
 
+from lipsplit.checkpoints.foreign import WESPEAKER_FILE
 from lipsplit.cli.recipe import Overrides
-from lipsplit.data.challenge import list_clips
-from lipsplit.data.remix import read_remix
+from lipsplit.data.corpora.challenge import list_clips
+from lipsplit.data.datasets.remix import read_remix
 from lipsplit.data.sound_files import read_resampled
 from lipsplit.errors import InputError
 from lipsplit.files import writing_to
-from lipsplit.metrics.weights import WESPEAKER_FILE
-from lipsplit.models.wespeaker import WeSpeakerResNet
+from lipsplit.models.speakers.wespeaker import WeSpeakerResNet
 from lipsplit.progress import no_progress
 from lipsplit.types import SAMPLE_RATE
 

@@ -16,12 +16,12 @@ from urllib.request import Request, urlopen
 
 import soundfile
 
-from lipsplit.data.libri2mix import LIBRISPEECH_PARTS
+from lipsplit.checkpoints.foreign import file_sha256
+from lipsplit.data.corpora.libri2mix import LIBRISPEECH_PARTS
+from lipsplit.data.corpora.table import read_table
 from lipsplit.data.sound_files import SoundFile
-from lipsplit.data.table import read_table
 from lipsplit.errors import InputError
 from lipsplit.files import atomic_path, writing_to
-from lipsplit.metrics.weights import file_sha256
 from lipsplit.progress import Progress
 from lipsplit.types import SAMPLE_RATE
 

@@ -11,9 +11,9 @@ from tables import write_tables
 
 from lipsplit.cli.console import plain_messages, progress_bars
 from lipsplit.cli.recipe import BaseRecipe, read_recipe, recipe_parser
-from lipsplit.data.challenge import list_clips
-from lipsplit.data.face_corpora import EXAMPLES, list_videos
-from lipsplit.data.remix import read_remix
+from lipsplit.data.corpora.challenge import list_clips
+from lipsplit.data.corpora.face_corpora import EXAMPLES, list_videos
+from lipsplit.data.datasets.remix import read_remix
 from lipsplit.errors import InputError
 from lipsplit.files import CONFIGS
 

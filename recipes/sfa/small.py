@@ -6,9 +6,9 @@ from pathlib import Path
 
 from libri2mix import Origin
 
+from lipsplit.checkpoints.foreign import file_sha256
 from lipsplit.errors import InputError
 from lipsplit.files import atomic_path
-from lipsplit.metrics.weights import file_sha256
 
 NEEDED = ("speech/dev", "grid", "challenge")
 MIXTURES = {"train-clean-360": 24, "dev-clean": 3}

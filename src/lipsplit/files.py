@@ -1,16 +1,17 @@
-"""Where the package's own files are, and writing files so that none is ever seen half-written."""
+"""The package's own files, reading text, and atomic writes."""
 
 import hashlib
 import json
 import os
 import re
 import tempfile
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from lipsplit.errors import OutputError
+from lipsplit.errors import InputError, OutputError
 
 PACKAGE = Path(__file__).parent
 WEIGHTS = PACKAGE / "weights"
@@ -56,6 +57,18 @@ def atomic_path(path: Path) -> Iterator[Path]:
 def write_json(path: Path, content: Any) -> None:
     with atomic_path(path) as scratch:
         scratch.write_text(json.dumps(content, indent=2, allow_nan=False) + "\n", encoding="utf-8")
+
+
+def read_text(path: Path) -> str:
+    """UTF-8, or UTF-16 with a BOM. A code page is never guessed: Chinese would pass for any of them, as nonsense."""
+    try:
+        with path.open("rb") as file:
+            wide = file.read(2) in (BOM_UTF16_LE, BOM_UTF16_BE)
+        return path.read_text(encoding="utf-16" if wide else "utf-8-sig")
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror})") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: is not UTF-8 text; save it as UTF-8") from error
 
 
 def sha256(path: Path) -> str:

@@ -4,10 +4,8 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from threading import Event
-from typing import TypeVar
 
-Progress = Callable[[str, float, float], None]  # stage, done, total
-T = TypeVar("T")
+type Progress = Callable[[str, float, float], None]  # stage, done, total
 
 
 def no_progress(stage: str, done: float, total: float) -> None:
@@ -15,7 +13,7 @@ def no_progress(stage: str, done: float, total: float) -> None:
 
 
 @contextmanager
-def meanwhile(work: Callable[[Progress], T], progress: Progress) -> Iterator[Future[T]]:
+def in_background[T](work: Callable[[Progress], T], progress: Progress) -> Iterator[Future[T]]:
     """Runs `work` beside the block. If the block ends first, as on Ctrl-C, the work ends at its next report."""
     unwanted = Event()
 

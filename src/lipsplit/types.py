@@ -1,7 +1,5 @@
 """The words that everything else uses."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field

@@ -3,9 +3,9 @@ import soundfile
 import torch
 
 from lipsplit.losses.stream import Stream
-from lipsplit.models.efficientnetv2 import DepthwiseBlock, FusedBlock, PlainBlock, Stage
-from lipsplit.models.utmos_inputs import UtmosInputs
-from lipsplit.models.wespeaker import WeSpeakerResNet
+from lipsplit.models.quality.efficientnetv2 import DepthwiseBlock, FusedBlock, PlainBlock, Stage
+from lipsplit.models.quality.utmos_inputs import UtmosInputs
+from lipsplit.models.speakers.wespeaker import WeSpeakerResNet
 
 
 @pytest.fixture(scope="session")
@@ -57,7 +57,7 @@ def wespeaker_folder(tmp_path_factory):
 def utmos_folder(tmp_path, monkeypatch):
     """Random weights of a tiny UTMOSv2 with coarse images, which takes the place of the full one."""
     pytest.importorskip("transformers", reason="needs the extra 'train'")
-    from lipsplit.models.utmosv2 import UTMOSv2
+    from lipsplit.models.quality.utmosv2 import UTMOSv2
 
     def tiny():
         sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
@@ -67,7 +67,7 @@ def utmos_folder(tmp_path, monkeypatch):
     torch.manual_seed(0)
     torch.save(tiny().state_dict(), tmp_path / "fold0_s42_best_model.pth")
     monkeypatch.setattr("lipsplit.metrics.utmos.UTMOSv2", tiny)
-    monkeypatch.setattr("lipsplit.models.utmos_inputs.HOP", 1024)
+    monkeypatch.setattr("lipsplit.models.quality.utmos_inputs.HOP", 1024)
     monkeypatch.setattr("lipsplit.losses.utmos.UtmosInputs", lambda: UtmosInputs(image_size=32))
     return tmp_path
 

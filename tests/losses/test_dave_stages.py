@@ -13,7 +13,7 @@ pytest.importorskip("pytorch_lightning", reason="needs the extra 'train'")
 
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from lipsplit.checkpoint import read_checkpoint
+from lipsplit.checkpoints.folder import read_checkpoint
 from lipsplit.data.rendering import plain_draws
 from lipsplit.data.stored_corpus import SOUND, SOUNDS_FOLDER, SUBSETS, StoredCorpus
 from lipsplit.errors import ModelError
@@ -31,7 +31,7 @@ SMALL = ["data.batch_size=2", "data.workers=0", "trainer.accelerator=cpu", "trai
 
 
 def configure(*overrides):
-    with initialize_config_dir(str(CONFIGS), version_base="1.3"):
+    with initialize_config_dir(str(CONFIGS)):
         return compose("train", list(overrides))
 
 
@@ -74,6 +74,7 @@ def test_each_row_has_the_papers_settings_and_the_losses_so_far(stage):
     assert (config.data.segment_seconds, config.data.transcripts) == ((8, True) if config.losses else (3, False))
 
 
+@pytest.mark.second_device
 def test_each_stage_starts_from_the_one_before(corpus, fun_asr_folder, wespeaker_folder, utmos_folder, tmp_path):
     corpus(8000)
     folders = {"cer": fun_asr_folder, "speaker": wespeaker_folder, "utmos": utmos_folder}

@@ -9,13 +9,13 @@ import torch.nn.functional as F
 
 pytest.importorskip("transformers", reason="needs the extra 'train'")
 
+from lipsplit.checkpoints.foreign import WHISPER_FILES, ModelUnavailable, locate
 from lipsplit.errors import ConfigError, InputError, ModelError
 from lipsplit.losses.fun_asr import FunAsrLoss
 from lipsplit.losses.stream import Stream
 from lipsplit.losses.whisper import WhisperLoss
-from lipsplit.metrics.weights import WHISPER_FILES, ModelUnavailable, locate
 from lipsplit.metrics.whisper import Whisper
-from lipsplit.models.kaldi_fbank import KaldiFbank
+from lipsplit.models.frontends.kaldi_fbank import KaldiFbank
 
 
 @pytest.fixture(scope="module")

@@ -83,9 +83,11 @@ def messages(caplog, monkeypatch):
 @pytest.fixture
 def job(root, out, messages):
     def run(name, module, *overrides):
-        with initialize_config_dir(str(CONFIGS), version_base="1.3"):
+        with initialize_config_dir(str(CONFIGS)):
             config = compose(name, [f"data.root='{root}'", f"out='{out}'", *overrides])
-        return import_module(f"lipsplit.scoring.{module}").run(config, no_progress)
+        return import_module(f"lipsplit.{'challenge' if name == 'pack' else 'scoring'}.{module}").run(
+            config, no_progress
+        )
 
     return run
 

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lipsplit.data.challenge_references import read_challenge
-from lipsplit.data.libri2mix import read_libri2mix
-from lipsplit.data.manifest import read_manifest
+from lipsplit.data.corpora.challenge_references import read_challenge
+from lipsplit.data.corpora.libri2mix import read_libri2mix
+from lipsplit.data.corpora.manifest import read_manifest
 from lipsplit.errors import ConfigError, InputError
 
 NAMES = ("19-198-0001_27-123-0002", "27-123-0003_19-198-0001")

@@ -11,7 +11,7 @@ import torch
 from by_name import fill_by_name
 
 from lipsplit.errors import ModelError
-from lipsplit.models.wespeaker import WeSpeakerResNet
+from lipsplit.models.speakers.wespeaker import WeSpeakerResNet
 
 
 @pytest.fixture
@@ -24,7 +24,7 @@ def wespeaker(tmp_path):
 @pytest.fixture
 def whisper():
     pytest.importorskip("transformers")
-    from lipsplit.metrics.weights import WHISPER_FILES, ModelUnavailable, locate
+    from lipsplit.checkpoints.foreign import WHISPER_FILES, ModelUnavailable, locate
 
     try:
         return locate("openai/whisper-tiny", "model", *WHISPER_FILES).parent
@@ -32,6 +32,7 @@ def whisper():
         pytest.skip(f"needs a download: {error}")
 
 
+@pytest.mark.second_device
 def test_similarity_is_to_the_mean_of_all_remix_sources_of_the_speaker(challenge, wespeaker, score, table, write, out):
     @torch.inference_mode()
     def embed(path):

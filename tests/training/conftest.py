@@ -15,7 +15,7 @@ from training_helpers import MINUTE_SEPARATOR, make_challenge, make_libri2mix
 @pytest.fixture
 def configure():
     def composed(*overrides):
-        with initialize_config_dir(str(CONFIGS), version_base="1.3"):
+        with initialize_config_dir(str(CONFIGS)):
             return compose("train", list(overrides))
 
     return composed

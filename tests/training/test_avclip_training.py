@@ -10,17 +10,17 @@ import torch
 from training_helpers import assert_same_run, curves, make_wavlm, saved_state, stop_at
 
 import lipsplit
-from lipsplit.associate.lips import LipScorer
-from lipsplit.checkpoint import read_checkpoint, write_checkpoint
-from lipsplit.data.av_examples import AVBatch, Stretches, Trials, stack_rows
-from lipsplit.data.draws import Draws
-from lipsplit.data.face_corpora import list_videos
+from lipsplit.associate.votes.lips import LipScorer
+from lipsplit.checkpoints.folder import read_checkpoint, write_checkpoint
+from lipsplit.data.augment.rng import Rng
+from lipsplit.data.corpora.face_corpora import list_videos
+from lipsplit.data.datasets.av_examples import AVBatch, Stretches, Trials, stack_rows
 from lipsplit.errors import ConfigError, InputError, ModelError
 from lipsplit.faces.crop import LipCrop
-from lipsplit.models.lip_resnet import LipResNet
+from lipsplit.models.matchers.lip_resnet import LipResNet
 from lipsplit.models.registry import build_model, load_model
-from lipsplit.training.avclip import embed_stretches
 from lipsplit.training.contrastive import share_right
+from lipsplit.training.tasks.avclip import embed_stretches
 from lipsplit.types import FaceTrack
 
 
@@ -66,7 +66,7 @@ def test_only_the_heads_learn_and_the_run_needs_the_checkpoints_no_more(train, s
 def test_cached_features_match_live_ones_and_a_stale_cache_is_refused(train, settings, tmp_path):
     task = train(*settings, "data.features=features", "out=cached").task.eval()
     live, cached = (
-        task.embed(stack_rows([Stretches(task.faces.pieces, reader, 6)(n, Draws(n)) for n in range(8)]))
+        task.embed(stack_rows([Stretches(task.faces.pieces, reader, 6)(n, Rng(n)) for n in range(8)]))
         for reader in (replace(task.reader, cache=None), task.reader)
     )
     torch.testing.assert_close(cached, live, atol=5e-3, rtol=0)
@@ -86,7 +86,7 @@ def test_cached_features_match_live_ones_and_a_stale_cache_is_refused(train, set
 def test_inference_sees_what_training_saw(train, settings):
     task = train(*settings, "trainer.max_epochs=1", "out=run").task.eval()
     pair = task.faces.pairs[0]
-    video, audio, _ = task.embed(stack_rows([Trials([pair], task.reader, 100)(0, Draws(0))]))
+    video, audio, _ = task.embed(stack_rows([Trials([pair], task.reader, 100)(0, Rng(0))]))
 
     clips = [piece.clip.read(with_pixels=True) for piece in pair]
     both = replace(clips[0], faces=[clip.faces[0] for clip in clips])
@@ -95,6 +95,7 @@ def test_inference_sees_what_training_saw(train, settings):
     np.testing.assert_allclose(evidence.values[:, :, 0], torch.einsum("stw,ftw->sft", audio, video).detach(), atol=1e-5)
 
 
+@pytest.mark.second_device
 def test_remix_trains_on_each_source_once_in_sync_and_validates_on_separated_speech(train, settings):
     task = train(*settings, "trainer.max_steps=1").task
 
@@ -111,6 +112,7 @@ def test_remix_trains_on_each_source_once_in_sync_and_validates_on_separated_spe
         train(*settings, "data.separator=runs/separator_remix", "out=other")
 
 
+@pytest.mark.second_device
 def test_a_run_with_dropout_and_spoilt_videos_resumes_exactly(train, settings):
     settings = [*settings, "data.degrade_probability=0.8", "model.video.frozen=false"]
     train(*settings, "out=unbroken")
@@ -126,7 +128,7 @@ def test_a_run_with_dropout_and_spoilt_videos_resumes_exactly(train, settings):
 
 def test_the_stretch_lies_at_any_place_in_a_longer_sound(train, settings):
     task = train(*settings, "trainer.fast_dev_run=true").task
-    batch = stack_rows([Stretches(task.faces.pieces, task.reader, 100)(0, Draws(seed)) for seed in range(20)])
+    batch = stack_rows([Stretches(task.faces.pieces, task.reader, 100)(0, Rng(seed)) for seed in range(20)])
 
     assert batch.frames.max() < batch.heard.shape[1] and len(batch.audio_start.unique()) > 3
 

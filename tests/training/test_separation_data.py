@@ -12,9 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from training_helpers import MINUTE_SEPARATOR, make_libri2mix, voice, write
 
-from lipsplit.data.draws import Draws
-from lipsplit.data.separation_examples import DynamicMixtures, GivenMixture, Source, Stretches
-from lipsplit.data.source_split import split_by_source
+from lipsplit.data.augment.rng import Rng
+from lipsplit.data.datasets.separation_examples import DynamicMixtures, GivenMixture, Source, Stretches
+from lipsplit.data.datasets.source_split import split_by_source
 from lipsplit.errors import ConfigError, InputError
 from lipsplit.progress import no_progress
 from lipsplit.training.separation_data import read_separation_data
@@ -105,7 +105,7 @@ def test_sources_are_known_by_their_sound_whatever_their_name_gain_and_length(pa
 def test_mixing_pairs_different_speakers_within_the_spread(index, seed):
     sources = [Source(voice(number), "AAAAAB"[number], f"text {number}") for number in range(6)]
 
-    mixture, references, _, texts = DynamicMixtures(sources, 3200, spread_db=5)(index, Draws(seed))
+    mixture, references, _, texts = DynamicMixtures(sources, 3200, spread_db=5)(index, Rng(seed))
 
     assert texts.count("text 5") == 1
     assert abs(20 * torch.log10(references[0].std() / references[1].std())) <= 5.001
@@ -118,10 +118,10 @@ def test_a_stretch_is_drawn_again_if_a_voice_is_silent_and_keeps_a_text_only_if_
     sources = Source(voice(0), "", "all of it"), Source(voice(1) * (np.arange(3200) < 2400), "")
     mixtures = [GivenMixture("", sources[0].sound + sources[1].sound, sources)]
 
-    examples = [Stretches(mixtures, 200)(0, Draws(seed)) for seed in range(50)]
+    examples = [Stretches(mixtures, 200)(0, Rng(seed)) for seed in range(50)]
 
     assert all(example.references.std(1).min() > 0 and example.texts == (None, None) for example in examples)
-    assert Stretches(mixtures, 4000)(0, Draws(0))[2:] == (3200, ("all of it", None))
+    assert Stretches(mixtures, 4000)(0, Rng(0))[2:] == (3200, ("all of it", None))
 
 
 @pytest.fixture

@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from training_helpers import MINUTE_SEPARATOR, saved_state
 
-from lipsplit.data.separation_examples import SeparationBatch
+from lipsplit.data.datasets.separation_examples import SeparationBatch
 from lipsplit.losses.infonce import symmetric_infonce
 from lipsplit.losses.si_snr import match_by_si_snr
 from lipsplit.progress import no_progress
-from lipsplit.training.separator import SeparatorTask
+from lipsplit.training.tasks.separator import SeparatorTask
 
 CRITIC = "+losses.text={_target_:training_helpers.TextCritic,%s}"
 

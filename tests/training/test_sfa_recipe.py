@@ -12,7 +12,7 @@ import pytest
 import soundfile
 from training_helpers import REPOSITORY, voice, write
 
-from lipsplit.data.libri2mix import read_libri2mix
+from lipsplit.data.corpora.libri2mix import read_libri2mix
 from lipsplit.errors import InputError
 from lipsplit.progress import no_progress
 from lipsplit.scoring.columns import COLUMNS

@@ -10,11 +10,11 @@ import pytest
 import torch
 from training_helpers import MINUTE_SEPARATOR, REPOSITORY, assert_same_run, stop_at, voice, write
 
-from lipsplit.checkpoint import read_checkpoint
-from lipsplit.data.draws import Draws
-from lipsplit.data.dry_pairs import DryPairs
-from lipsplit.data.scenes import Scenes
-from lipsplit.data.speakers import list_speakers
+from lipsplit.checkpoints.folder import read_checkpoint
+from lipsplit.data.augment.rng import Rng
+from lipsplit.data.augment.scenes import Scenes
+from lipsplit.data.corpora.speakers import list_speakers
+from lipsplit.data.datasets.dry_pairs import DryPairs
 from lipsplit.errors import InputError
 from lipsplit.losses.log_error import log_error
 from lipsplit.training.averaging import AveragedWeights
@@ -33,7 +33,7 @@ def decibels(waves, against):
 
 def made(batch=8, samples=4000, **changes):
     scenes = replace(PLAIN, **changes)
-    return scenes(noise(batch, 2, scenes.dry_samples(samples)), noise(batch, samples, seed=1), Draws(0))
+    return scenes(noise(batch, 2, scenes.dry_samples(samples)), noise(batch, samples, seed=1), Rng(0))
 
 
 def test_a_mixture_is_its_references_and_noise_at_the_ratio_asked_for():
@@ -51,7 +51,7 @@ def test_one_talker_leaves_a_silent_reference_and_voices_can_stop_together():
 @pytest.mark.parametrize("rt60", [0.3, 0.8])
 def test_both_voices_die_away_as_the_room_does(rt60):
     clicks = torch.zeros(8, 2, 16002).index_fill(2, torch.tensor(200), 1)
-    responses = replace(PLAIN, room_share=1, rt60_seconds=(rt60, rt60))(clicks, noise(8, 16000), Draws(0))[1]
+    responses = replace(PLAIN, room_share=1, rt60_seconds=(rt60, rt60))(clicks, noise(8, 16000), Rng(0))[1]
 
     def low_band(start):
         return torch.fft.rfft(responses[..., start : start + 1600] * torch.hann_window(1600))[..., :120].abs()
@@ -70,7 +70,7 @@ def test_the_codec_adds_a_moderate_error_and_a_narrow_band_has_no_top():
 def test_scenes_are_made_wherever_the_speech_is(configure):
     scenes = Scenes(**configure("experiment=starter").scenes)
     speech, background = torch.zeros(2, 2, scenes.dry_samples(4000), device="meta"), torch.zeros(2, 4000, device="meta")
-    assert [(x.device.type, x.shape[-1]) for x in scenes(speech, background, Draws(0))] == [("meta", 4000)] * 2
+    assert [(x.device.type, x.shape[-1]) for x in scenes(speech, background, Rng(0))] == [("meta", 4000)] * 2
 
 
 def test_similar_voices_are_paired_and_nobody_with_themselves():
@@ -81,7 +81,7 @@ def test_similar_voices_are_paired_and_nobody_with_themselves():
 
     def pairs(alike_share):
         examples = DryPairs(speakers, [], (50, 40), alike_share, embed)
-        return {frozenset(examples(0, Draws(seed)).speech[:, 0].tolist()) for seed in range(150)}
+        return {frozenset(examples(0, Rng(seed)).speech[:, 0].tolist()) for seed in range(150)}
 
     assert pairs(1) == {frozenset({n, n + 1}) for n in (1, 3, 5)}
     assert len(pairs(0)) == 15 and all(len(pair) == 2 for pair in pairs(0))
@@ -146,6 +146,7 @@ def test_all_of_librispeech_gives_its_training_speakers(starter, tmp_path):
     assert list(list_speakers(tmp_path, "")) == list(list_speakers(tmp_path / "LibriSpeech", "")) == list("12345")
 
 
+@pytest.mark.second_device
 def test_it_resumes_exactly_and_names_missing_noise(train, starter):
     settings = [*starter, *MINUTE_SEPARATOR, "init_from=null", "trainer.max_steps=4", "save_every_minutes=0"]
     settings += ["scheduler.budget_minutes=null", "scheduler.warmup_steps=0"]

@@ -13,12 +13,12 @@ import torch
 from filelock import FileLock
 from training_helpers import MINUTE_SEPARATOR, assert_same_run, curves, saved_state, setting, start_training, stop_at
 
-from lipsplit.checkpoint import read_checkpoint
+from lipsplit.checkpoints.folder import read_checkpoint
 from lipsplit.errors import ConfigError, InputError, ModelError, OutputError
 from lipsplit.models.registry import load_model
 from lipsplit.training import pace, run_folder
 from lipsplit.training.batches import Batches
-from lipsplit.training.separator import SeparatorTask
+from lipsplit.training.tasks.separator import SeparatorTask
 
 # Everything that carries state from one step to the next.
 STATEFUL = [

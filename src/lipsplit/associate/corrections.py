@@ -6,9 +6,9 @@ from functools import cache
 
 import numpy as np
 
-from lipsplit.associate.ownership import NOBODY, TALKING, Ownership
-from lipsplit.associate.passages import passages
-from lipsplit.associate.path import best_path
+from lipsplit.associate.assignment import NOBODY, TALKING, Assignment
+from lipsplit.associate.chunks import chunks
+from lipsplit.associate.viterbi import best_path
 from lipsplit.timeline import Span
 
 # In nats. The turns outweigh a stream's continuity within a few frames, and both outweigh the earlier owners.
@@ -16,7 +16,7 @@ OUT_OF_TURN, UNLISTED_SPEECH, TURN_WITHOUT_VOICE, AS_BEFORE = 1.5, 0.75, 0.5, 0.
 CHANGE_IN_SILENCE, CHANGE_IN_SPEECH = 0.1, 2.0
 
 
-def follow_turns(earlier: Ownership, turns: Mapping[int, Sequence[Span]]) -> Ownership:
+def follow_turns(earlier: Assignment, turns: Mapping[int, Sequence[Span]]) -> Assignment:
     """Speech goes to whoever has a turn then, and to nobody if no one has.
 
     Turns do not say which of two voices at once is whose. That follows from where each starts and stops, and
@@ -28,8 +28,8 @@ def follow_turns(earlier: Ownership, turns: Mapping[int, Sequence[Span]]) -> Own
     order = np.arange(2)[:, None] ^ (np.cumsum(np.append(False, swaps)) % 2)
     before, activity = earlier.owners[order, frames], earlier.activity[order, frames]
     owners, earlier_turns = before.copy(), cache(earlier.turns)
-    for passage in passages(len(frames)):
-        span = passage.frames
+    for chunk in chunks(len(frames)):
+        span = chunk.frames
         listed = {owner: _mask(spans, span) for owner, spans in turns.items()}
         named = {owner for owner, mask in listed.items() if mask.any()}
         candidates = np.array(sorted({NOBODY, 0, *named, *np.unique(before[:, span]).tolist()}))
@@ -47,7 +47,7 @@ def follow_turns(earlier: Ownership, turns: Mapping[int, Sequence[Span]]) -> Own
         changed = np.diff(before[:, span], prepend=before[:, span][:, :1]) != 0
         costs = (CHANGE_IN_SILENCE + CHANGE_IN_SPEECH * talking) * ~changed
         path = best_path(scores, costs, costs.sum(0))
-        owners[:, passage.kept] = candidates[path.owners[:, passage.kept_within]]
+        owners[:, chunk.kept] = candidates[path.owners[:, chunk.kept_within]]
     return replace(earlier, owners=owners[order, frames], margins=np.full(owners.shape, np.inf))
 
 

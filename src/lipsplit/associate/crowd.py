@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from lipsplit.associate.path import Scores
-from lipsplit.associate.rules import Rules
+from lipsplit.associate.costs import Costs
+from lipsplit.associate.viterbi import Scores
 from lipsplit.timeline import around
 from lipsplit.types import FRAME_RATE, STREAMS, Floats
 
@@ -12,7 +12,7 @@ REACH_FRAMES = FRAME_RATE
 BOTH_BUSY = 0.7
 
 
-def crowded_frames(scores: Scores, activity: Floats, rules: Rules) -> NDArray[np.bool_]:
+def crowded_frames(scores: Scores, activity: Floats, rules: Costs) -> NDArray[np.bool_]:
     """Where both streams are busy, and more than two faces each fit one of them better than nobody does.
 
     `scores` is (streams, faces, frames).

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from lipsplit.associate.evidence import VoiceJudge
-from lipsplit.associate.ownership import TALKING, Ownership
+from lipsplit.associate.assignment import TALKING, Assignment
+from lipsplit.associate.votes.evidence import VoiceJudge
 from lipsplit.faces.appearance import likeness_distances
 from lipsplit.faces.people import left_to_right
 from lipsplit.timeline import spans_of
@@ -20,17 +20,17 @@ LOOK_IF_ONE_IS_SILENT, LOOK_IF_VOICES_AGREE = 13.0, 24.0
 SAME_VOICE = 0.7  # Cosine between two voiceprints from one recording.
 
 
-def with_voices(people: Sequence[Person], ownership: Ownership, streams: Sound) -> list[Person]:
+def with_voices(people: Sequence[Person], assignment: Assignment, streams: Sound) -> list[Person]:
     """Gives each person who has none a sample of the speech that their lips leave no doubt about, cleanest first."""
-    sure = (ownership.margins >= SURE_MARGIN) & (ownership.activity >= TALKING)
+    sure = (assignment.margins >= SURE_MARGIN) & (assignment.activity >= TALKING)
     learnt = []
     for index, person in enumerate(people):
         seen = np.zeros(sure.shape[1], bool)
         for track in person.tracks:
             seen[track.start : track.stop] = track.quality[: len(seen) - track.start] > 0
         pieces = [
-            (ownership.activity[1 - stream, first:last].mean().round(1), -(last - first), stream, first, last)
-            for stream, row in enumerate(sure & (ownership.owners == index) & seen)
+            (assignment.activity[1 - stream, first:last].mean().round(1), -(last - first), stream, first, last)
+            for stream, row in enumerate(sure & (assignment.owners == index) & seen)
             for start, stop in spans_of(row, bridge=4, shortest=SHORTEST_PIECE_FRAMES)
             for first in range(start, stop - SHORTEST_PIECE_FRAMES + 1, LONGEST_PIECE_FRAMES)
             for last in [min(first + LONGEST_PIECE_FRAMES, stop)]

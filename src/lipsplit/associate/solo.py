@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from lipsplit.associate.assignment import TALKING
 from lipsplit.associate.mouth import MOVING, STILL, movement
-from lipsplit.associate.ownership import TALKING
 from lipsplit.timeline import around, spans_of
 from lipsplit.types import SAMPLES_PER_FRAME, STREAMS, Clip, FaceTrack, Floats
 

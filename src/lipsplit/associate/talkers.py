@@ -8,17 +8,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from lipsplit.associate.activity import stream_activity
-from lipsplit.associate.evidence import Ballot, Vote
-from lipsplit.associate.ownership import NOBODY, Ownership, Verdict
-from lipsplit.associate.path import Scores, best_path
-from lipsplit.associate.rules import Rules
+from lipsplit.associate.assignment import NOBODY, Assignment, VoteSummary
+from lipsplit.associate.costs import Costs
 from lipsplit.associate.solo import with_solo_voices
+from lipsplit.associate.viterbi import Scores, best_path
+from lipsplit.associate.votes.evidence import Ballot, Vote
 from lipsplit.errors import InputError
 from lipsplit.separate.streams import Streams
 from lipsplit.types import STREAMS, Clip
 
 
-def assign_talkers(clip: Clip, streams: Streams, votes: Sequence[Vote], rules: Rules) -> Ownership:
+def assign_talkers(clip: Clip, streams: Streams, votes: Sequence[Vote], rules: Costs) -> Assignment:
     """One stream for each face, exchanged only where that pays for a swap. A tie keeps the order."""
     faces = len(clip.faces)
     if not 1 <= faces <= STREAMS:
@@ -33,12 +33,12 @@ def assign_talkers(clip: Clip, streams: Streams, votes: Sequence[Vote], rules: R
     scores = np.full((clip.frames, STREAMS, STREAMS), -np.inf)
     scores[:, 0, 1], scores[:, 1, 0] = sum(leads.values()), 0
     never = np.full((STREAMS, clip.frames), np.inf)
-    path = best_path(scores, never, rules.swap_costs(streams.seams, clip.frames))
+    path = best_path(scores, never, rules.swap_costs(streams.boundaries, clip.frames))
 
     written = np.where(path.owners[0] == 0, 1, -1)
     tallies = {name: float(written @ lead) for name, lead in leads.items()}
-    verdicts = [Verdict(tallies, int(lag)) for lag in ballots[0].lags]
-    return Ownership(np.where(path.owners < faces, path.owners, NOBODY), path.margins, activity, verdicts)
+    summaries = [VoteSummary(tallies, int(lag)) for lag in ballots[0].lags]
+    return Assignment(np.where(path.owners < faces, path.owners, NOBODY), path.margins, activity, summaries)
 
 
 def lead_of_diagonal(ballot: Ballot) -> Scores:

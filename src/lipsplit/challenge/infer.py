@@ -13,12 +13,12 @@ from typing import Any
 
 from omegaconf import DictConfig
 
-from lipsplit.data.challenge import SPEAKERS, ChallengeClip, list_clips
+from lipsplit.challenge.clips import read_clip
+from lipsplit.data.corpora.challenge import SPEAKERS, ChallengeClip, list_clips
 from lipsplit.enhance.routing import REAL, REMIX, confusion, in_words
 from lipsplit.errors import ConfigError, InputError, OutputError
 from lipsplit.files import atomic_path, check_writable, sha256, write_json
 from lipsplit.media.wav import write_wav
-from lipsplit.pipeline.challenge_clips import read_clip
 from lipsplit.pipeline.loading import load
 from lipsplit.pipeline.pipeline import Pipeline
 from lipsplit.progress import Progress

@@ -15,6 +15,6 @@ def run(weights: str, out: Path) -> None:
         raise OutputError(f"{out}: is there already; delete it, or name another file with --out")
     check_writable(out.parent)
     with needing_extra("export", "metrics"):
-        from lipsplit.models.export import export_separator
+        from lipsplit.models.separators.export import export_separator
     difference = export_separator(load_model(weights, "separator")[0], out)
     log.info("Wrote %s. ONNX Runtime agrees with torch within %.0e of the peak", out, difference)

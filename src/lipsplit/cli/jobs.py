@@ -17,10 +17,10 @@ class Job(NamedTuple):
 
 JOBS = {
     "train": Job("lipsplit.training.job", "train", "train a model; try experiment=avclip_landmarks"),
-    "prepare": Job("lipsplit.corpus.job", "train", "build a training corpus; try corpus=dave"),
+    "prepare": Job("lipsplit.dave_corpus.job", "train", "build a training corpus; try corpus=dave"),
     "infer": Job("lipsplit.challenge.infer", None, "write a submission for the challenge's dev or test set"),
     "score": Job("lipsplit.scoring.job", "score", "score a submission as the organisers do"),
-    "pack": Job("lipsplit.scoring.pack", None, "check a submission and zip it"),
+    "pack": Job("lipsplit.challenge.pack", None, "check a submission and zip it"),
 }
 
 
@@ -33,7 +33,7 @@ def run_job(name: str, arguments: Sequence[str]) -> None:
 
     job, command_line = JOBS[name], sys.argv
 
-    @hydra.main(config_path=str(CONFIGS), config_name=name, version_base="1.3")
+    @hydra.main(config_path=str(CONFIGS), config_name=name)
     def run(config: Any) -> None:
         # Lightning starts further ranks by repeating the command line.
         sys.argv = command_line

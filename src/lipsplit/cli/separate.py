@@ -36,7 +36,7 @@ def run(options: Namespace) -> None:
         check_recording(sample)
 
     @cache
-    def pipeline() -> "Pipeline":
+    def pipeline() -> Pipeline:
         # Only now, so that what can be refused at a glance does not wait for torch.
         from lipsplit.pipeline.loading import load
 
@@ -58,9 +58,7 @@ def run(options: Namespace) -> None:
         sys.exit(1)
 
 
-def _separate(
-    source: Path, folder: Path, options: Namespace, pipeline: Callable[[], "Pipeline"], may_skip: bool
-) -> None:
+def _separate(source: Path, folder: Path, options: Namespace, pipeline: Callable[[], Pipeline], may_skip: bool) -> None:
     selection = Selection(options.start, options.end, options.audio_stream, options.channel)
     has_picture = check_recording(source, selection)
     if options.video and not has_picture:
@@ -80,7 +78,7 @@ def _separate(
         log.info("Look and listen: %s", folder / "index.html")
 
 
-def _request(source: Path, options: Namespace, pipeline: "Pipeline") -> str:
+def _request(source: Path, options: Namespace, pipeline: Pipeline) -> str:
     """A digest of everything that decides the result."""
     settings = ("start", "end", "audio_stream", "channel", "full_band", "video", "page")
     files = [("", source), *options.enrol, *([("", options.turns)] if options.turns else [])]
@@ -88,7 +86,7 @@ def _request(source: Path, options: Namespace, pipeline: "Pipeline") -> str:
     return hashlib.sha256(repr([facts, [(name, sha256(path)) for name, path in files]]).encode()).hexdigest()[:32]
 
 
-def _summarise(result: "Result", source: Path, folder: Path) -> None:
+def _summarise(result: Result, source: Path, folder: Path) -> None:
     if not result.assigned:
         cause = "has no picture" if result.recording.picture is None else "shows no face"
         log.info("%s %s, so its voices are unassigned", source, cause)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from filelock import FileLock, Timeout
 from torch.utils.data import DataLoader, Dataset
@@ -13,8 +13,6 @@ from torch.utils.data import DataLoader, Dataset
 from lipsplit.errors import InputError, LipsplitError
 from lipsplit.files import writing_to
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 LOCK_FILE = ".lock"
 MOST_LISTED = 10
 
@@ -22,7 +20,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Attempts(Dataset):
+class ErrorsAsValues(Dataset):
     """Gives errors as values, since a loader's worker would raise them with its traceback in the message."""
 
     function: Callable[[Any], Any]
@@ -34,20 +32,20 @@ class Attempts(Dataset):
             return error
 
 
-def unchanged(value: Item) -> Item:
+def unchanged[Item](value: Item) -> Item:
     return value
 
 
-def in_workers(
+def in_workers[Item, Result](
     function: Callable[[Item], Result], items: Sequence[Item], workers: int
 ) -> Iterator[Result | LipsplitError]:
     """In order. A loader's workers end when their parent is killed, which those of a process pool do not."""
     workers = workers if len(items) > 1 else 0
-    yield from DataLoader(Attempts(function), None, sampler=items, num_workers=workers, collate_fn=unchanged)
+    yield from DataLoader(ErrorsAsValues(function), None, sampler=items, num_workers=workers, collate_fn=unchanged)
 
 
 @contextmanager
-def filling(cache: Path) -> Iterator[None]:
+def cache_lock(cache: Path) -> Iterator[None]:
     """Ranks that start together take turns, and all but the first find the work done."""
     lock = FileLock(cache / LOCK_FILE)
     with writing_to(cache):

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.signal import fftconvolve
 
-from lipsplit.data.separation_examples import LOUDEST_PEAK
+from lipsplit.data.datasets.separation_examples import LOUDEST_PEAK
 from lipsplit.types import SAMPLE_RATE, STREAMS, Floats, Sound
 
 NONE = -1

@@ -20,7 +20,7 @@ class SoundFile:
     samples: int
 
     @classmethod
-    def open(cls, path: Path) -> "SoundFile":
+    def open(cls, path: Path) -> SoundFile:
         with opened(path) as file:
             if file.samplerate != SAMPLE_RATE:
                 raise InputError(f"{path}: is at {file.samplerate} Hz, and mixtures must be at {SAMPLE_RATE} Hz")

@@ -9,13 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from lipsplit.data.mixtures import read_text
+from lipsplit.data.corpora.speakers import DecodedSpeech
+from lipsplit.data.datasets.separation_examples import GivenMixture, Source
 from lipsplit.data.rendering import NONE, render
-from lipsplit.data.separation_examples import GivenMixture, Source
 from lipsplit.data.sound_files import Excerpt
-from lipsplit.data.speakers import DecodedSpeech
 from lipsplit.errors import ConfigError, InputError
-from lipsplit.files import atomic_path
+from lipsplit.files import atomic_path, read_text
 
 FORMAT_VERSION = 1
 DRAWS_FILE, SOUNDS_FOLDER, TRANSCRIPTS_FOLDER = "draws.npz", "sounds", "transcripts"
@@ -38,7 +37,7 @@ class StoredCorpus:
     draws: Mapping[str, np.ndarray]
 
     @classmethod
-    def open(cls, folder: Path) -> "StoredCorpus":
+    def open(cls, folder: Path) -> StoredCorpus:
         path = folder / DRAWS_FILE
         if not path.is_file():
             raise InputError(f"{folder.absolute()}: no finished corpus here. {HOW_TO_GET}")
@@ -66,7 +65,7 @@ class StoredCorpus:
         file, start, stop, _ = self.sounds[number].item()
         return Excerpt(self._file(file), start, stop)
 
-    def mixtures(self, subsets: Sequence[str], additive: bool = False, transcripts: bool = False) -> "RenderedMixtures":
+    def mixtures(self, subsets: Sequence[str], additive: bool = False, transcripts: bool = False) -> RenderedMixtures:
         check_subsets(subsets, SUBSETS, "the subsets")
         if transcripts:
             for subset in set(subsets).intersection(TRANSCRIBED_SUBSETS):
@@ -116,7 +115,9 @@ class RenderedMixtures(Sequence[GivenMixture]):
         has_texts = self.transcripts and subset in TRANSCRIBED_SUBSETS
         # Where the recogniser heard nothing there is no label.
         texts = [text or None for text in self.corpus.texts(subset, index)] if has_texts else [None] * len(speakers)
-        return GivenMixture(f"{subset}/{index:06d}", mixture, tuple(map(Source, references, speakers, texts)))
+        return GivenMixture(
+            f"{subset}/{index:06d}", mixture, tuple(map(Source, references, speakers, texts, strict=True))
+        )
 
 
 def check_subsets(chosen: Sequence[str], known: Sequence[str], setting: str) -> None:

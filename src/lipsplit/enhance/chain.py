@@ -8,7 +8,7 @@ from torch import nn
 from lipsplit.enhance.denoise import denoised
 from lipsplit.enhance.level import GainRule
 from lipsplit.enhance.routing import REMIX, route
-from lipsplit.models.scene_router import SceneRouter
+from lipsplit.models.enhancers.scene_router import SceneRouter
 from lipsplit.progress import Progress, no_progress
 from lipsplit.types import Sound
 

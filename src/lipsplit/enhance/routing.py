@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lipsplit.models.scene_router import SceneRouter
+from lipsplit.models.enhancers.scene_router import SceneRouter
 from lipsplit.types import SAMPLE_RATE, Sound
 
 REAL, REMIX = "mix", "remix"  # As the challenge names its scenes.

@@ -46,7 +46,7 @@ class Region:
         crop = cv2.warpAffine(image, self.to_picture(fine), (fine, fine), flags=flags, borderMode=cv2.BORDER_REPLICATE)
         return np.asarray(crop if fine == side else cv2.resize(crop, (side, side), interpolation=cv2.INTER_AREA))
 
-    def holds_same_face(self, other: "Region") -> bool:
+    def holds_same_face(self, other: Region) -> bool:
         return math.hypot(self.x - other.x, self.y - other.y) < 0.3 * max(self.side, other.side)
 
 

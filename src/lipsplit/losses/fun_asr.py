@@ -7,10 +7,10 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoTokenizer, FunAsrNanoForConditionalGeneration
 
+from lipsplit.checkpoints.foreign import locate
+from lipsplit.checkpoints.transformers_folder import load_pretrained
 from lipsplit.losses.transcript import TranscriptLoss
-from lipsplit.metrics.pretrained import load_pretrained
-from lipsplit.metrics.weights import locate
-from lipsplit.models.kaldi_fbank import INT16_SCALE, KaldiFbank
+from lipsplit.models.frontends.kaldi_fbank import INT16_SCALE, KaldiFbank
 
 END = "<|im_end|>"
 BEFORE_SOUND = f"<|im_start|>system\nYou are a helpful assistant.{END}\n<|im_start|>user\n语音转写{{}}："  # noqa: RUF001

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from lipsplit.checkpoints.foreign import WESPEAKER_FILE, locate
 from lipsplit.losses.stream import Stream, StreamLoss
 from lipsplit.metrics.speaker import load_wespeaker
-from lipsplit.metrics.weights import WESPEAKER_FILE, locate
 
 
 class SpeakerLoss(StreamLoss):

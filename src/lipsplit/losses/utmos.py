@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
+from lipsplit.checkpoints.foreign import UTMOS_FILE, locate
 from lipsplit.losses.stream import Stream, StreamLoss
 from lipsplit.metrics.utmos import load_utmos
-from lipsplit.metrics.weights import UTMOS_FILE, locate
-from lipsplit.models.utmos_inputs import UtmosInputs
+from lipsplit.models.quality.utmos_inputs import UtmosInputs
 
 BEST_OPINION = 5
 

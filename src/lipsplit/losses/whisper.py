@@ -7,9 +7,9 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from lipsplit.checkpoints.foreign import WHISPER_FILES, locate
 from lipsplit.errors import ConfigError, InputError
 from lipsplit.losses.transcript import TranscriptLoss
-from lipsplit.metrics.weights import WHISPER_FILES, locate
 from lipsplit.metrics.whisper import CONTEXT_SAMPLES, Whisper
 
 FFT_SIZE, HOP = 400, 160

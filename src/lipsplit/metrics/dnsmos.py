@@ -11,7 +11,7 @@ import onnxruntime
 import scipy.fft
 from numpy.lib.stride_tricks import sliding_window_view
 
-from lipsplit.models.slaney import slaney_filters
+from lipsplit.models.frontends.slaney import slaney_filters
 from lipsplit.types import SAMPLE_RATE, Floats
 
 MODELS = files("speechmos") / "dnsmos_models"

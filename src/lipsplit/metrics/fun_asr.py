@@ -8,8 +8,8 @@ from pathlib import Path
 import torch
 from torch import nn
 
+from lipsplit.checkpoints.foreign import first_line, read_tensors
 from lipsplit.errors import ModelError
-from lipsplit.metrics.weights import first_line, read_tensors
 from lipsplit.types import Floats
 
 LONGEST_SEGMENT_MS = 30_000

@@ -6,8 +6,8 @@ from pathlib import Path
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
-from lipsplit.metrics.weights import load_strictly
-from lipsplit.models.wespeaker import WeSpeakerResNet
+from lipsplit.checkpoints.foreign import load_strictly
+from lipsplit.models.speakers.wespeaker import WeSpeakerResNet
 from lipsplit.types import Floats
 
 

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from lipsplit.metrics.weights import load_strictly
-from lipsplit.models.utmos_inputs import UtmosInputs
-from lipsplit.models.utmosv2 import UTMOSv2
+from lipsplit.checkpoints.foreign import load_strictly
+from lipsplit.models.quality.utmos_inputs import UtmosInputs
+from lipsplit.models.quality.utmosv2 import UTMOSv2
 from lipsplit.types import Floats
 
 

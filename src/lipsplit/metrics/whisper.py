@@ -6,8 +6,8 @@ from pathlib import Path
 from transformers import WhisperForConditionalGeneration, WhisperProcessor
 from transformers.models.whisper.tokenization_whisper import TO_LANGUAGE_CODE
 
+from lipsplit.checkpoints.transformers_folder import load_pretrained
 from lipsplit.errors import ConfigError
-from lipsplit.metrics.pretrained import load_pretrained
 from lipsplit.types import SAMPLE_RATE, Floats
 
 CONTEXT_SAMPLES = 30 * SAMPLE_RATE

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import nn
 
-from lipsplit.checkpoint import Checkpoint, read_checkpoint
+from lipsplit.checkpoints.folder import Checkpoint, read_checkpoint
 from lipsplit.errors import ModelError
 
 
@@ -21,20 +21,20 @@ class Architecture(NamedTuple):
 
 
 ARCHITECTURES = {
-    "tfgridnet": Architecture("separator", "lipsplit.models.tfgridnet", "TFGridNet"),
-    "tiger": Architecture("separator", "lipsplit.models.tiger", "Tiger"),
-    "avclip": Architecture("matcher", "lipsplit.models.avclip", "AVClip"),
-    "lip_landmarks": Architecture("video encoder", "lipsplit.models.lip_encoder", "LipLandmarkEncoder"),
-    "lip_pixels": Architecture("video encoder", "lipsplit.models.pixel_encoder", "LipPixelEncoder"),
-    "wavlm": Architecture("audio encoder", "lipsplit.models.wavlm", "WavLMEncoder"),
-    "log_mel": Architecture("audio encoder", "lipsplit.models.mel_encoder", "LogMelEncoder"),
-    "voiceprint": Architecture("voiceprint", "lipsplit.models.voiceprint", "Voiceprint"),
-    "wespeaker": Architecture("speaker embedding", "lipsplit.models.wespeaker", "WeSpeakerResNet"),
-    "syncnet": Architecture("syncnet", "lipsplit.models.syncnet", "SyncNet"),
-    "stable_syncnet": Architecture("stable syncnet", "lipsplit.models.stable_syncnet", "StableSyncNet"),
+    "tfgridnet": Architecture("separator", "lipsplit.models.separators.tfgridnet", "TFGridNet"),
+    "tiger": Architecture("separator", "lipsplit.models.separators.tiger", "Tiger"),
+    "avclip": Architecture("matcher", "lipsplit.models.matchers.avclip", "AVClip"),
+    "lip_landmarks": Architecture("video encoder", "lipsplit.models.matchers.lip_encoder", "LipLandmarkEncoder"),
+    "lip_pixels": Architecture("video encoder", "lipsplit.models.matchers.pixel_encoder", "LipPixelEncoder"),
+    "wavlm": Architecture("audio encoder", "lipsplit.models.matchers.wavlm", "WavLMEncoder"),
+    "log_mel": Architecture("audio encoder", "lipsplit.models.matchers.mel_encoder", "LogMelEncoder"),
+    "voiceprint": Architecture("voiceprint", "lipsplit.models.speakers.voiceprint", "Voiceprint"),
+    "wespeaker": Architecture("speaker embedding", "lipsplit.models.speakers.wespeaker", "WeSpeakerResNet"),
+    "syncnet": Architecture("syncnet", "lipsplit.models.matchers.syncnet", "SyncNet"),
+    "stable_syncnet": Architecture("stable syncnet", "lipsplit.models.matchers.stable_syncnet", "StableSyncNet"),
     "fan": Architecture("landmarks", "lipsplit.models.fan", "FAN"),
-    "scene_router": Architecture("router", "lipsplit.models.scene_router", "SceneRouter"),
-    "mossformergan": Architecture("denoiser", "lipsplit.models.mossformergan", "MossFormerGAN"),
+    "scene_router": Architecture("router", "lipsplit.models.enhancers.scene_router", "SceneRouter"),
+    "mossformergan": Architecture("denoiser", "lipsplit.models.enhancers.mossformergan", "MossFormerGAN"),
 }
 # In a description, marks random weights that were saved only to try a recipe's commands.
 STAND_IN = "stand_in"

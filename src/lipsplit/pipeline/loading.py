@@ -8,24 +8,25 @@ from typing import Any, NamedTuple
 
 import torch
 
-from lipsplit.associate.evidence import Vote
-from lipsplit.associate.keypoints import KeypointScorer
-from lipsplit.associate.lips import LipScorer
-from lipsplit.associate.rules import Rules
-from lipsplit.associate.scales import SCALES_FILE, Scale, read_scales
-from lipsplit.associate.speaker import SpeakerScorer
-from lipsplit.associate.sync import SyncScorer
-from lipsplit.associate.voice import VoiceScorer
+from lipsplit.associate.costs import Costs
+from lipsplit.associate.votes.evidence import Vote
+from lipsplit.associate.votes.keypoints import KeypointScorer
+from lipsplit.associate.votes.lips import LipScorer
+from lipsplit.associate.votes.scales import SCALES_FILE, Scale, read_scales
+from lipsplit.associate.votes.speaker import SpeakerScorer
+from lipsplit.associate.votes.sync import SyncScorer
+from lipsplit.associate.votes.voice import VoiceScorer
+from lipsplit.checkpoints.foreign import file_sha256
+from lipsplit.checkpoints.releases import MOSSFORMERGAN, RELEASES, load_network
+from lipsplit.devices import choose_device
 from lipsplit.enhance.chain import Enhancer
 from lipsplit.enhance.level import CappedGain, GainRule
 from lipsplit.enhance.loudness import LoudnessGain
 from lipsplit.errors import ConfigError, ModelError, model_hint
 from lipsplit.faces.fan import FanLandmarks
-from lipsplit.metrics.weights import file_sha256
 from lipsplit.models.registry import STAND_IN
 from lipsplit.pipeline.pipeline import Pipeline
-from lipsplit.pipeline.released import MOSSFORMERGAN, RELEASES, load_network
-from lipsplit.pipeline.settings import EnhanceSettings, PipelineSettings, choose_device, read_settings
+from lipsplit.pipeline.settings import EnhanceSettings, PipelineSettings, read_settings
 from lipsplit.separate.streams import WindowedSeparator
 from lipsplit.separate.windows import Windowing
 
@@ -103,7 +104,7 @@ def assemble(settings: PipelineSettings, device: str | torch.device, given: Coll
     separating = WindowedSeparator(separator, windowing, models.device, settings.precision)
     scales, router = models.scales(), models.network(enhance.router, "router")
     try:
-        rules, votes = Rules(**settings.rules), [_vote(name, models, scales) for name in settings.votes]
+        rules, votes = Costs(**settings.rules), [_vote(name, models, scales) for name in settings.votes]
     except TypeError as error:
         raise ConfigError(f"the pipeline {settings.name} has an unknown setting ({error})") from error
     enhancer = Enhancer(router, models.network(enhance.denoiser, "denoiser"), _gain_rule(enhance))

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from lipsplit.associate.evidence import VoiceJudge, Vote
+from lipsplit.associate.assignment import Assignment, unassigned
+from lipsplit.associate.costs import Costs
 from lipsplit.associate.identity import joined_by_voice, with_names, with_voices
-from lipsplit.associate.ownership import Ownership, unassigned
 from lipsplit.associate.people import Association
-from lipsplit.associate.rules import Rules
 from lipsplit.associate.talkers import assign_talkers
+from lipsplit.associate.votes.evidence import VoiceJudge, Vote
 from lipsplit.enhance.chain import Enhancer
 from lipsplit.errors import ConfigError
 from lipsplit.faces.fan import FanLandmarks
@@ -25,7 +25,7 @@ from lipsplit.media.recording import Recording, open_recording
 from lipsplit.media.selection import Selection
 from lipsplit.pipeline.enrolment import read_enrolment
 from lipsplit.pipeline.settings import PipelineSettings
-from lipsplit.progress import Progress, meanwhile, no_progress
+from lipsplit.progress import Progress, in_background, no_progress
 from lipsplit.results.outcome import Outcome
 from lipsplit.results.result import Result
 from lipsplit.separate.streams import WindowedSeparator
@@ -38,7 +38,7 @@ class Pipeline:
 
     separator: WindowedSeparator
     votes: Sequence[Vote]
-    rules: Rules
+    rules: Costs
     models: Mapping[str, Any]
     settings: PipelineSettings
     enhancer: Enhancer = field(default_factory=Enhancer)
@@ -89,13 +89,13 @@ class Pipeline:
             recording, people = _in_memory(source)
         else:
             raise ConfigError("a Clip is separated whole: it takes no start, end, audio stream or channel")
-        with meanwhile(partial(self.separator.separate, [recording.sound]), progress) as separating:
+        with in_background(partial(self.separator.separate, [recording.sound]), progress) as separating:
             people = self._find_people(recording, progress) if people is None else people
             (streams,) = separating.result()
         association = Association(recording.sound, streams, self.rules)
-        people, ownership = self._associate(association, people, enrolments, not isinstance(source, Clip), progress)
+        people, assignment = self._associate(association, people, enrolments, not isinstance(source, Clip), progress)
         sound, enhancement = self.enhancer(recording.sound, streams.sound, progress)
-        return Result(Outcome(recording, sound, people, ownership, self.rules, enhancement), self.models)
+        return Result(Outcome(recording, sound, people, assignment, self.rules, enhancement), self.models)
 
     def separate_talkers(self, clips: Sequence[Clip]) -> list[Result]:
         """For clips in which every face talks, as in the challenge. They share batches, and nothing else."""
@@ -106,9 +106,9 @@ class Pipeline:
         for clip in clips:
             streams = separated[clip.mixture.dtype, clip.mixture.tobytes()]
             recording, people = _in_memory(clip)
-            ownership = assign_talkers(clip, streams, self.votes, self.rules)
+            assignment = assign_talkers(clip, streams, self.votes, self.rules)
             sound, enhancement = self.enhancer(recording.sound, streams.sound)
-            outcome = Outcome(recording, sound, people, ownership, self.rules, enhancement, everyone_talks=True)
+            outcome = Outcome(recording, sound, people, assignment, self.rules, enhancement, everyone_talks=True)
             results.append(Result(outcome, self.models))
         return results
 
@@ -133,20 +133,20 @@ class Pipeline:
         enrolments: Mapping[str, Floats],
         tracked: bool,
         progress: Progress,
-    ) -> tuple[list[Person], Ownership]:
+    ) -> tuple[list[Person], Assignment]:
         """First by the lips alone. That teaches each person's voice, which then has its say too."""
         # Silence and "nobody" can be weighed only against likelihood ratios.
         votes = [replace(vote, calibrated=True) for vote in self.votes]
-        ownership = association.decide(people, [vote for vote in votes if not vote.scorer.needs_voices], progress)
+        assignment = association.decide(people, [vote for vote in votes if not vote.scorer.needs_voices], progress)
         if self._voice_scorer is not None:
-            people = joined_by_voice(with_voices(people, ownership, association.streams.sound), self._voice_scorer)
+            people = joined_by_voice(with_voices(people, assignment, association.streams.sound), self._voice_scorer)
             people = with_names(people, enrolments, self._voice_scorer)
-            ownership = association.decide(people, votes, progress)
+            assignment = association.decide(people, votes, progress)
         if tracked:
-            frames = ownership.owners.shape[1]
-            kept = [i for i, person in enumerate(people) if ownership.turns(i) or not is_passer_by(person, frames)]
-            people, ownership = [people[index] for index in kept], ownership.among(kept)
-        return people, ownership if people else unassigned(association.activity)
+            frames = assignment.owners.shape[1]
+            kept = [i for i, person in enumerate(people) if assignment.turns(i) or not is_passer_by(person, frames)]
+            people, assignment = [people[index] for index in kept], assignment.among(kept)
+        return people, assignment if people else unassigned(association.activity)
 
 
 def _in_memory(clip: Clip) -> tuple[Recording, list[Person]]:

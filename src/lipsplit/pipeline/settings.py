@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, cast
 
-import torch
 import yaml
 from omegaconf import MISSING, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
@@ -86,13 +85,3 @@ def _config_file(pipeline: str) -> Path:
     if pipeline not in shipped and not Path(pipeline).is_file():
         raise ConfigError(f"{pipeline}: is neither a YAML file nor one of the pipelines {', '.join(shipped)}")
     return shipped.get(pipeline, Path(pipeline))
-
-
-def choose_device(name: str | torch.device) -> torch.device:
-    if name == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    try:
-        torch.zeros(1, device=name).cpu()
-    except (RuntimeError, AssertionError, ImportError) as error:
-        raise ConfigError(f"the device {name} cannot be used ({str(error).splitlines()[0][:120]})") from error
-    return torch.device(name)

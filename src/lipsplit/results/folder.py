@@ -62,7 +62,7 @@ def read_description(folder: Path) -> dict[str, Any] | None:
     try:
         description = json.loads((folder / RESULT_FILE).read_bytes())
         return description if isinstance(description["files"], dict) and description["format_version"] else None
-    except (OSError, ValueError, KeyError, TypeError):
+    except OSError, ValueError, KeyError, TypeError:
         return None
 
 

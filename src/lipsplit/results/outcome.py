@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+from lipsplit.associate.assignment import NOBODY, Assignment
 from lipsplit.associate.corrections import follow_turns
-from lipsplit.associate.ownership import NOBODY, Ownership
-from lipsplit.associate.rules import Rules
+from lipsplit.associate.costs import Costs
 from lipsplit.enhance.chain import Enhancement
 from lipsplit.enhance.level import Levelled
 from lipsplit.errors import InputError
@@ -30,8 +30,8 @@ class Outcome:
     recording: Recording
     streams: Sound
     people: Sequence[Person]
-    ownership: Ownership
-    rules: Rules
+    assignment: Assignment
+    rules: Costs
     enhancement: Enhancement = field(default_factory=Enhancement)
     everyone_talks: bool = False
 
@@ -47,10 +47,10 @@ class Outcome:
     def voice(self, owner: int) -> Voice:
         """A `Face` for a person who is seen."""
         person = self.people[owner] if self.people and owner != NOBODY else Person([])
-        spans = self.ownership.turns(owner)
+        spans = self.assignment.turns(owner)
         # Whatever murmur strayed to someone who never talks is not their voice.
         audible = bool(spans) or self.everyone_talks or not self.people
-        owners = self.ownership.owners if audible else np.empty((STREAMS, 0), int)
+        owners = self.assignment.owners if audible else np.empty((STREAMS, 0), int)
         sound: Sound = OwnedSound(self.streams, owners, owner)
         # A spare stream holds only what leaked, which must not be raised to the level of speech.
         if self.enhancement.gain and (spans or self.everyone_talks):
@@ -58,7 +58,7 @@ class Outcome:
         if not self.people:
             return Voice(self.labels()[owner], None, sound, [Turn(*self._times(span), None) for span in spans], [])
 
-        confidence = self.rules.confidence(self.ownership.margins_of(owner))
+        confidence = self.rules.confidence(self.assignment.margins_of(owner))
 
         def turn(span: Span) -> Turn:
             return Turn(*self._times(span), round(float(np.nanmean(confidence[slice(*span)])), 4))
@@ -67,17 +67,17 @@ class Outcome:
         common = self.labels()[owner], person.name, sound, list(map(turn, spans)), list(map(turn, doubts))
         if not person.tracks:
             return Voice(*common)
-        verdict = self.ownership.verdicts[owner]
+        summary = self.assignment.summaries[owner]
         seen = [Appearance(*self._times(span), _usual_box(person, span)) for span in _seen_spans(person)]
         overall = round(float(np.nanmean(confidence)), 4) if spans else 0.0
-        votes = {name: round(value, 3) for name, value in verdict.votes.items()}
-        return Face(*common, person, seen, overall, votes, verdict.lag_frames)
+        votes = {name: round(value, 3) for name, value in summary.votes.items()}
+        return Face(*common, person, seen, overall, votes, summary.lag_frames)
 
     def crowded(self) -> list[tuple[float, float]]:
-        crowded = self.ownership.crowded
+        crowded = self.assignment.crowded
         return [] if crowded is None else [self._times(span) for span in spans_of(crowded, FRAME_RATE, FRAME_RATE)]
 
-    def corrected(self, rttm: Path) -> "Outcome":
+    def corrected(self, rttm: Path) -> Outcome:
         owners = {label: owner for owner, label in self.labels().items()}
         names = {as_label(person.name).casefold(): i for i, person in enumerate(self.people) if person.name}
         turns: dict[int, list[Span]] = {}
@@ -87,7 +87,7 @@ class Outcome:
             if line.start > self.seconds:
                 raise InputError(f"{rttm}: has a turn at {line.start:g} s, but the recording lasts {self.seconds:g} s")
             turns.setdefault(owner, []).append((round(line.start * FRAME_RATE), round(line.end * FRAME_RATE)))
-        return replace(self, ownership=follow_turns(self.ownership, turns))
+        return replace(self, assignment=follow_turns(self.assignment, turns))
 
     def _times(self, span: Span) -> tuple[float, float]:
         return span[0] / FRAME_RATE, min(span[1] / FRAME_RATE, self.seconds)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from lipsplit.associate.ownership import NOBODY
+from lipsplit.associate.assignment import NOBODY
 from lipsplit.progress import Progress, no_progress
 from lipsplit.results.folder import own_files, write_folder
 from lipsplit.results.outcome import Outcome
@@ -43,7 +43,7 @@ class Result:
     def tracks(self) -> list[Voice]:
         return [*self.faces, *self.voices, *([self.other] if self.other else [])]
 
-    def corrected(self, rttm: str | os.PathLike[str]) -> "Result":
+    def corrected(self, rttm: str | os.PathLike[str]) -> Result:
         """The same recording, with its speech given out as an edited `turns.rttm` says."""
         return Result(self._outcome.corrected(Path(rttm)), self.models, Path(rttm))
 

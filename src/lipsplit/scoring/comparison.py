@@ -25,7 +25,7 @@ class Difference(NamedTuple):
     unpaired: int
 
     @property
-    def verdict(self) -> str:
+    def summary(self) -> str:
         _, _, low, high = self.difference
         if low is None or high is None or low <= 0 <= high:
             return "unclear"

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 from omegaconf import DictConfig
 
-from lipsplit.data.challenge import list_clips
-from lipsplit.data.challenge_references import read_challenge
-from lipsplit.data.libri2mix import read_libri2mix
-from lipsplit.data.manifest import read_manifest
-from lipsplit.data.mixtures import Mixture, Voice
+from lipsplit.data.corpora.challenge import list_clips
+from lipsplit.data.corpora.challenge_references import read_challenge
+from lipsplit.data.corpora.libri2mix import read_libri2mix
+from lipsplit.data.corpora.manifest import read_manifest
+from lipsplit.data.records import Mixture, Voice
 from lipsplit.errors import ConfigError
 
 

@@ -93,7 +93,7 @@ def _comparison(scores: Scores) -> Iterator[Row]:
                 "difference": row.difference.value,
                 "low": row.difference.low,
                 "high": row.difference.high,
-                "verdict": row.verdict,
+                "summary": row.summary,
                 "n_better": row.better,
                 "n_worse": row.worse,
                 "n_unpaired": row.unpaired,

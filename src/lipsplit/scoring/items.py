@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 
-from lipsplit.data.mixtures import Mixture, Voice
+from lipsplit.data.records import Mixture, Voice
 from lipsplit.errors import InputError
 from lipsplit.progress import Progress
 from lipsplit.scoring.audio_files import AudioFile, inspect

@@ -19,7 +19,7 @@ from lipsplit.scoring.csv_files import TABLES, write_csv
 from lipsplit.scoring.items import Item, collect_items, find_estimates, inspect_corpus
 from lipsplit.scoring.leaderboard import standings
 from lipsplit.scoring.measures import Plan, plan_metrics
-from lipsplit.scoring.page import write_report
+from lipsplit.scoring.report.sections import write_report
 from lipsplit.scoring.runner import Runner
 from lipsplit.scoring.scorer import Scorer
 from lipsplit.scoring.scores import Scores

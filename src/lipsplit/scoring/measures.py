@@ -9,8 +9,7 @@ from pathlib import Path
 
 from omegaconf import DictConfig
 
-from lipsplit.errors import InputError, ModelError
-from lipsplit.metrics.weights import (
+from lipsplit.checkpoints.foreign import (
     UTMOS_FILE,
     WESPEAKER_FILE,
     WHISPER_FILES,
@@ -18,6 +17,7 @@ from lipsplit.metrics.weights import (
     file_sha256,
     locate,
 )
+from lipsplit.errors import InputError, ModelError
 from lipsplit.scoring.columns import METRICS
 from lipsplit.scoring.runner import Measure, Network
 

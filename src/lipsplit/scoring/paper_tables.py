@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence, Set
 from pathlib import Path
 from statistics import fmean
 
-from lipsplit.data.table import read_table
+from lipsplit.data.corpora.table import read_table
 from lipsplit.scoring.columns import COLUMNS, OFFICIAL
 
 SHOWN = [*OFFICIAL, "si_sdr_best", "assignment_accuracy"]

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from lipsplit.metrics.weights import first_line
+from lipsplit.checkpoints.foreign import first_line
 from lipsplit.progress import Progress
 from lipsplit.scoring.audio_files import AudioFile
 from lipsplit.scoring.cache import Cache, cache_key

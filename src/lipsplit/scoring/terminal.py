@@ -27,12 +27,12 @@ def log_scores(scores: Scores) -> None:
             [COLUMNS[name].title, *(f"{mean.value:.{COLUMNS[name].decimals}f}" if mean else "-" for mean in means)]
         )
     first, *widths = (max(map(len, cells)) for cells in zip(*rows, strict=True))
-    lines = ("  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in rows)
+    lines = ("  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths, strict=True)]) for row in rows)
     log.info("\n%s\n", "\n".join(lines))
 
     for row in (row for row in scores.differences if row.scope == OVERALL and row.column in RANKED):
         title, change = COLUMNS[row.column].title, row.difference
-        log.info("Against %s, %s: %+.3f on %d items, %s", row.other, title, change.value, change.n, row.verdict)
+        log.info("Against %s, %s: %+.3f on %d items, %s", row.other, title, change.value, change.n, row.summary)
     entrants = Counter(row.track for row in scores.standings)
     for ours in (row for row in scores.standings if not row.published):
         basis = f"among {entrants[ours.track]} rows, on {len(ours.values)} of the {len(RANKED)} metrics"

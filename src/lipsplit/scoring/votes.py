@@ -35,7 +35,7 @@ def read_votes(clip: Sequence[Item]) -> None:
         for item in clip:
             votes = by_file.get(item.estimate.path.name, {})
             item.votes = {name: float(odds or 0) for name, odds in votes.items()}
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
         clip[0].notes.append(f"the votes in result.json cannot be read ({error})")

@@ -16,7 +16,7 @@ from lipsplit.media.spool import Spool
 from lipsplit.progress import Progress, no_progress
 from lipsplit.separate.hardware import PRECISIONS, has_native_bf16, sharing_cores, worker_count
 from lipsplit.separate.level import match_mixture_level
-from lipsplit.separate.windows import Seam, Stitcher, Windowing, whole_steps
+from lipsplit.separate.windows import Stitcher, WindowBoundary, Windowing, whole_steps
 from lipsplit.types import SAMPLE_RATE, STREAMS, Floats, Sound, padded_span
 
 # On a CPU, larger batches fall out of the cache and are slower.
@@ -30,7 +30,7 @@ class Streams:
     """Two unassigned voices, (samples, 2), and the places where they may have changed over."""
 
     sound: Sound
-    seams: Sequence[Seam]
+    boundaries: Sequence[WindowBoundary]
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class WindowedSeparator:
                 for (index, _), streams in zip(chosen, self._separate_windows(mixtures, pad, pool), strict=True):
                     spools[index].append(stitchers[index].add(streams).T)
                 progress("Separating voices", done := done + len(chosen), total)
-        return [Streams(spool, stitcher.seams) for spool, stitcher in zip(spools, stitchers, strict=True)]
+        return [Streams(spool, stitcher.boundaries) for spool, stitcher in zip(spools, stitchers, strict=True)]
 
     def _separate_windows(self, mixtures: list[Floats], pad: bool, pool: Executor) -> list[Floats]:
         by_length = defaultdict(list)

@@ -37,7 +37,7 @@ def whole_steps(samples: int) -> int:
 
 
 @dataclass(frozen=True)
-class Seam:
+class WindowBoundary:
     """Where two windows meet, and by how much they agree better as joined than swapped, from 0 to 1."""
 
     frame: int
@@ -48,7 +48,7 @@ class Stitcher:
     """Takes each window's (sources, samples) in turn, and gives back the samples that are final."""
 
     def __init__(self, spans: list[slice]) -> None:
-        self.seams: list[Seam] = []
+        self.boundaries: list[WindowBoundary] = []
         self._following_starts = iter([span.start for span in spans[1:]] + [spans[-1].stop])
         self._start = 0
         self._tail: Floats | None = None
@@ -63,7 +63,9 @@ class Stitcher:
             # An overlap that is faint beside the windows' speech says little, however well it agrees.
             faint = 0.03 * shared * max(power, self._previous_power)
             agreement = 2 * pairing.margin / (np.square(head).sum() + np.square(tail).sum() + faint + 1e-30)
-            self.seams.append(Seam((self._start + shared // 2) // SAMPLES_PER_FRAME, min(float(agreement), 1.0)))
+            self.boundaries.append(
+                WindowBoundary((self._start + shared // 2) // SAMPLES_PER_FRAME, min(float(agreement), 1.0))
+            )
             streams = streams[list(pairing.rows)]
             fade = np.sin(np.linspace(0, np.pi / 2, shared, dtype=np.float32)) ** 2
             streams[:, :shared] = streams[:, :shared] * fade + self._tail * (1 - fade)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from torch.utils.data import default_collate
 
-from lipsplit.data.draws import Draws
+from lipsplit.data.augment.rng import Rng
 
 VALIDATION_SEED = 2**32  # Outside the range of a run's seed, and the same for every run.
 
@@ -17,7 +17,7 @@ VALIDATION_SEED = 2**32  # Outside the range of a run's seed, and the same for e
 class Examples(Protocol):
     def __len__(self) -> int: ...
 
-    def __call__(self, index: int, draws: Draws, /) -> Any:
+    def __call__(self, index: int, draws: Rng, /) -> Any:
         """The item. Whatever is random about it comes from `draws`."""
 
 
@@ -37,7 +37,7 @@ class Batches:
         size: Of a batch, where that is not `data.batch_size`. For validation only.
     """
 
-    make: Callable[[Sequence[int], Sequence[Draws]], Any]
+    make: Callable[[Sequence[int], Sequence[Rng]], Any]
     items: int
     passes: int = 1
     size: int | None = None
@@ -45,12 +45,12 @@ class Batches:
     @classmethod
     def of(
         cls, examples: Examples, collate: Callable[..., Any] = default_collate, passes: int = 1, size: int | None = None
-    ) -> "Batches":
+    ) -> Batches:
         return cls(partial(_one_by_one, examples, collate), len(examples), passes, size)
 
     def __call__(self, picks: Sequence[Pick]) -> Any:
         """No picks give an empty tuple."""
-        return self.make([pick.item for pick in picks], [Draws(*pick.seed) for pick in picks]) if picks else ()
+        return self.make([pick.item for pick in picks], [Rng(*pick.seed) for pick in picks]) if picks else ()
 
     def picks(self, seed: int, epoch: int, places: range) -> list[Pick]:
         """Each pass has an order of its own."""
@@ -89,7 +89,7 @@ class TrainingPicks:
                 yield self.batches.picks(self.seed, epoch, places[self.rank :: self.ranks])
 
 
-def _one_by_one(examples: Examples, collate: Callable[..., Any], items: Sequence[int], draws: Sequence[Draws]) -> Any:
+def _one_by_one(examples: Examples, collate: Callable[..., Any], items: Sequence[int], draws: Sequence[Rng]) -> Any:
     return collate([examples(*pick) for pick in zip(items, draws, strict=True)])
 
 

@@ -9,12 +9,12 @@ import torch
 from omegaconf import DictConfig
 from torch import nn
 
-from lipsplit.data.av_examples import Piece, pieces_of
-from lipsplit.data.challenge import SPEAKERS
-from lipsplit.data.face_corpora import FaceVideo, list_videos
-from lipsplit.data.remix import read_remix
-from lipsplit.data.separation_examples import GivenMixture
-from lipsplit.data.talking_faces import Dubbed, TalkingClip, dubbed_clips, tracked_clips, with_faces
+from lipsplit.data.corpora.challenge import SPEAKERS
+from lipsplit.data.corpora.face_corpora import FaceVideo, list_videos
+from lipsplit.data.datasets.av_examples import Piece, pieces_of
+from lipsplit.data.datasets.remix import read_remix
+from lipsplit.data.datasets.separation_examples import GivenMixture
+from lipsplit.data.datasets.talking_faces import Dubbed, TalkingClip, dubbed_clips, tracked_clips, with_faces
 from lipsplit.errors import ConfigError, InputError
 from lipsplit.losses.si_snr import match_by_si_snr
 from lipsplit.progress import Progress

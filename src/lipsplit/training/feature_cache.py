@@ -10,13 +10,12 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from lipsplit.data.av_examples import Piece, PieceReader
-from lipsplit.data.mixtures import read_text
-from lipsplit.data.preparation import filling, in_workers
+from lipsplit.data.datasets.av_examples import Piece, PieceReader
+from lipsplit.data.preparation import cache_lock, in_workers
 from lipsplit.errors import ConfigError, LipsplitError
-from lipsplit.files import atomic_path, write_json
-from lipsplit.models.avclip import AVClip
-from lipsplit.models.pretrained_encoder import PretrainedEncoder
+from lipsplit.files import atomic_path, read_text, write_json
+from lipsplit.models.matchers.avclip import AVClip
+from lipsplit.models.matchers.pretrained_encoder import PretrainedEncoder
 from lipsplit.progress import Progress
 
 FORMAT_VERSION = 1
@@ -37,12 +36,12 @@ def claim(folder: Path, model: AVClip, description: Mapping[str, Any]) -> None:
             name: value for name, value in description[side].items() if name not in TRAINED_PARTS
         }
         key[f"{side} weights"] = _digest(encoder.get_submodule("backbone")) if is_frozen(encoder) else None
-    with filling(folder):
+    with cache_lock(folder):
         if not (folder / KEY_FILE).exists():
             write_json(folder / KEY_FILE, key)
     try:
         found = dict(json.loads(read_text(folder / KEY_FILE)))
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         found = {}
     if stale := [name for name in key if found.get(name) != key[name]]:
         raise ConfigError(

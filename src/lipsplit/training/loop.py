@@ -19,8 +19,8 @@ from torch import Tensor
 from torch.utils.data import DataLoader
 from torch.utils.tensorboard import SummaryWriter
 
-from lipsplit.checkpoint import BEST_OF_RUN, write_checkpoint
-from lipsplit.data.preparation import Attempts, unchanged
+from lipsplit.checkpoints.folder import BEST_OF_RUN, write_checkpoint
+from lipsplit.data.preparation import ErrorsAsValues, unchanged
 from lipsplit.errors import ConfigError, InputError, LipsplitError, ModelError
 from lipsplit.progress import Progress
 from lipsplit.training.averaging import AveragedWeights
@@ -212,7 +212,7 @@ class Loop(pl.LightningModule):
     def _loader(self, batches: Batches, picks: Iterable[list[Pick]]) -> DataLoader:
         workers, pinned = self.config.data.workers, self.device.type == "cuda"
         return DataLoader(
-            Attempts(batches), None, sampler=picks, num_workers=workers, collate_fn=unchanged, pin_memory=pinned
+            ErrorsAsValues(batches), None, sampler=picks, num_workers=workers, collate_fn=unchanged, pin_memory=pinned
         )
 
     def _all_rows(self) -> Rows:

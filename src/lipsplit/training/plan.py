@@ -28,7 +28,7 @@ class Plan:
     steps_per_validation: int
 
     @classmethod
-    def read(cls, trainer: Mapping[str, Any], batches_per_epoch: int) -> "Plan":
+    def read(cls, trainer: Mapping[str, Any], batches_per_epoch: int) -> Plan:
         def steps_in(batches: int) -> int:
             return max(batches // trainer["accumulate_grad_batches"], 1)
 

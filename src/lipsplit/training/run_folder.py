@@ -10,10 +10,10 @@ import yaml
 from filelock import FileLock, Timeout
 from omegaconf import DictConfig, OmegaConf
 
-from lipsplit.checkpoint import BEST_OF_RUN, CONFIG_FILE
+from lipsplit.checkpoints.folder import BEST_OF_RUN, CONFIG_FILE
 from lipsplit.errors import ConfigError, ModelError, OutputError
 from lipsplit.files import atomic_path, writing_to
-from lipsplit.overrides import dotted
+from lipsplit.settings import dotted
 
 FORMAT_VERSION = 1
 SETTINGS_FILE, STATE_FILE, LOCK_FILE, CURVES = "config.yaml", "last.ckpt", ".lock", "tensorboard"

@@ -7,15 +7,15 @@ from pathlib import Path
 from hydra.utils import get_method
 from omegaconf import DictConfig
 
-from lipsplit.data.libri2mix import read_libri2mix
-from lipsplit.data.manifest import read_manifest
-from lipsplit.data.mixture_check import open_mixtures
-from lipsplit.data.remix import read_remix
-from lipsplit.data.separation_examples import DynamicMixtures, GivenMixture, Source, Stretches, stack_examples
+from lipsplit.data.corpora.libri2mix import read_libri2mix
+from lipsplit.data.corpora.manifest import read_manifest
+from lipsplit.data.corpora.speakers import decoded_speakers, list_speakers
+from lipsplit.data.corpora.utterances import lists_mixtures, manifest_file, read_utterances
+from lipsplit.data.datasets.mixture_check import open_mixtures
+from lipsplit.data.datasets.remix import read_remix
+from lipsplit.data.datasets.separation_examples import DynamicMixtures, GivenMixture, Source, Stretches, stack_examples
+from lipsplit.data.datasets.source_split import Split, split_by_source
 from lipsplit.data.sound_files import Excerpt
-from lipsplit.data.source_split import Split, split_by_source
-from lipsplit.data.speakers import decoded_speakers, list_speakers
-from lipsplit.data.utterances import lists_mixtures, manifest_file, read_utterances
 from lipsplit.errors import ConfigError, InputError
 from lipsplit.progress import Progress
 from lipsplit.training.batches import Batches, Examples

@@ -16,7 +16,7 @@ from hydra.utils import get_class, instantiate
 from lightning_fabric.utilities.exceptions import MisconfigurationException
 from omegaconf import DictConfig, OmegaConf
 
-from lipsplit.checkpoint import BEST_OF_RUN
+from lipsplit.checkpoints.folder import BEST_OF_RUN
 from lipsplit.errors import ConfigError, ModelError
 from lipsplit.files import check_writable
 from lipsplit.progress import Progress

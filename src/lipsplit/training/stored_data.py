@@ -2,7 +2,7 @@
 
 from omegaconf import DictConfig
 
-from lipsplit.data.separation_examples import Stretches
+from lipsplit.data.datasets.separation_examples import Stretches
 from lipsplit.data.stored_corpus import TRAINING_SUBSETS, StoredCorpus, check_subsets
 from lipsplit.errors import ConfigError
 from lipsplit.progress import Progress

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar, cast
+from typing import Any, ClassVar, cast
 
 import numpy as np
 import torch
@@ -10,13 +10,12 @@ from omegaconf import DictConfig, OmegaConf
 from torch import Tensor, nn
 from torch.utils.tensorboard import SummaryWriter
 
-from lipsplit.checkpoint import read_checkpoint
+from lipsplit.checkpoints.folder import read_checkpoint
 from lipsplit.errors import ConfigError, InputError, model_hint
 from lipsplit.models.registry import build_model, load_model, load_weights
 from lipsplit.progress import Progress
 from lipsplit.training.batches import Batches
 
-Item = TypeVar("Item")
 Rows = Mapping[str, Tensor]  # Each has an entry for every item.
 
 
@@ -77,7 +76,7 @@ class Task(nn.Module):
     def illustrate(self, batch: Any, writer: SummaryWriter, number: int, step: int) -> None:
         """Shows one of the first few validation batches in TensorBoard."""
 
-    def train(self, mode: bool = True) -> "Task":
+    def train(self, mode: bool = True) -> Task:
         super().train(mode)
         self.critics.eval()
         return self
@@ -87,7 +86,7 @@ def data_root(data: DictConfig) -> Path:
     return Path(str(data.root)).expanduser()
 
 
-def hold_out(items: Sequence[Item], share: float, where: Path) -> tuple[list[Item], list[Item]]:
+def hold_out[Item](items: Sequence[Item], share: float, where: Path) -> tuple[list[Item], list[Item]]:
     """Splits into training and validation, the same way whatever the run's seed."""
     count = max(round(len(items) * share), 2)
     if len(items) < count + 2:

@@ -1,0 +1,1 @@
+"""Votes: scores of how well a separated stream fits a face."""

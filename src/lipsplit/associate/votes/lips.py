@@ -1,0 +1,50 @@
+"""AV-CLIP's vote: how well a stream and a face's lips agree, frame by frame (SFA equation 6)."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+
+from lipsplit.associate.votes.evidence import Evidence
+from lipsplit.associate.votes.lip_inputs import crop_of, face_inputs
+from lipsplit.models.matchers.avclip import AVClip
+from lipsplit.timeline import spans_of
+from lipsplit.types import SAMPLES_PER_FRAME, Clip, FaceTrack, Floats
+
+FROZEN_FRAMES = 4  # Fewer repeats are a low frame rate.
+
+
+@dataclass(frozen=True)
+class LipScorer:
+    model: AVClip
+    max_lag_frames: int = 0
+    needs_voices: ClassVar[bool] = False
+
+    @property
+    def calibration(self) -> tuple[float, float]:
+        slope, threshold = self.model.calibration.tolist()
+        return slope, threshold
+
+    @torch.inference_mode()
+    def score(self, clip: Clip, streams: Floats) -> Evidence:
+        device, frames, reach = self.model.calibration.device, clip.frames, self.max_lag_frames
+        waves = F.pad(torch.tensor(streams, device=device), (0, frames * SAMPLES_PER_FRAME - streams.shape[1]))
+        audio = self.model.embed_audio(waves, torch.ones(len(waves), frames, dtype=torch.bool, device=device))
+        faces = [face.span(clip.start - reach, clip.start + frames + reach) for face in clip.faces]
+        inputs, shown = zip(*(face_inputs(face, crop_of(self.model.video)) for face in faces), strict=True)
+        quality = torch.tensor(np.stack([_usable(face) for face in faces]) * np.stack(shown), device=device)
+        video = self.model.embed_video(torch.tensor(np.stack(inputs), device=device), quality > 0)
+        values = torch.einsum("stw,flwt->sflt", audio, video.unfold(1, frames, 1))
+        return Evidence(values.cpu().numpy(), quality.unfold(1, frames, 1).cpu().numpy())
+
+
+def _usable(face: FaceTrack) -> Floats:
+    """A picture that freezes in mid-motion says nothing. One that never moves is a poster, which says plenty."""
+    quality = face.quality.copy()
+    repeats = np.append(False, (face.landmarks[1:] == face.landmarks[:-1]).all((1, 2))) & (quality > 0)
+    if repeats.sum() < 0.9 * np.count_nonzero(quality):
+        for start, stop in spans_of(repeats, shortest=FROZEN_FRAMES):
+            quality[start:stop] = 0
+    return quality

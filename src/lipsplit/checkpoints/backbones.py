@@ -1,0 +1,89 @@
+"""Building AV-CLIP on the public checkpoints of its two backbones."""
+
+import json
+import logging
+from pathlib import Path
+from typing import Any, cast
+
+from torch import nn
+
+from lipsplit.checkpoints.folder import Checkpoint
+from lipsplit.checkpoints.foreign import load_strictly, locate, read_tensors
+from lipsplit.errors import ConfigError, LipsplitError, ModelError, model_hint
+from lipsplit.files import read_text
+from lipsplit.models.matchers.wavlm import FAMILIES, SHAPE_SETTINGS
+from lipsplit.models.registry import build_model, load_weights
+
+HOW_TO_GET = {
+    "audio": "SFA's audio backbone is config.json and the weights at https://huggingface.co/microsoft/wavlm-large",
+    "video": "SFA's video backbone is resnet18.pth at https://huggingface.co/alibabasglab/lip_reading_resnet18",
+}
+RESNET_FILE, SAFETENSORS_FILE, TORCH_FILE = "resnet18.pth", "model.safetensors", "pytorch_model.bin"
+STRIDES = [5, 2, 2, 2, 2, 2, 2]
+# The checkpoints are older than torch's present form of weight normalisation.
+RENAMED = {"weight_g": "parametrizations.weight.original0", "weight_v": "parametrizations.weight.original1"}
+
+log = logging.getLogger(__name__)
+
+
+def pretrained_avclip(settings: dict[str, Any]) -> tuple[dict[str, Any], nn.Module]:
+    """Each encoder's settings may name `pretrained` weights. The description that comes back needs neither."""
+    audio, video = dict(settings["audio"]), dict(settings["video"])
+    speech_model, resnet = audio.pop("pretrained", None), video.pop("pretrained", None)
+    for side, source, frozen in (
+        ("audio", speech_model, audio["architecture"] == "wavlm"),
+        ("video", resnet, video.get("frozen")),
+    ):
+        if frozen and not source:
+            raise ConfigError(f"the {side} backbone is frozen, so it needs model.{side}.pretrained. {HOW_TO_GET[side]}")
+    if resnet:
+        with model_hint(HOW_TO_GET["video"], LipsplitError):
+            resnet_file = locate(resnet, "model.video.pretrained", RESNET_FILE)
+    if speech_model:
+        with model_hint(HOW_TO_GET["audio"], LipsplitError):
+            speech_file = _speech_weights(str(speech_model))
+            audio |= _speech_settings(speech_file.with_name("config.json"), audio.get("layers"))
+    description = settings | {"audio": audio, "video": video}
+    model = cast(Any, build_model(description, "matcher"))
+    if speech_model:
+        with model_hint(HOW_TO_GET["audio"], LipsplitError):
+            _load_speech_model(model.audio.backbone, audio["family"], speech_file)
+        log.info("Audio backbone: %s, layer %d", speech_model, audio["layers"])
+    if resnet:
+        with model_hint(HOW_TO_GET["video"], LipsplitError):
+            load_strictly(model.video.backbone, resnet_file)
+        log.info("Video backbone: %s", resnet)
+    return description, model
+
+
+def _speech_weights(source: str) -> Path:
+    found = locate(source, "model.audio.pretrained", "config.json", also=[SAFETENSORS_FILE])
+    if found.name != "config.json":
+        return found
+    if (path := found.with_name(SAFETENSORS_FILE)).is_file():
+        return path
+    return locate(source, "model.audio.pretrained", TORCH_FILE)
+
+
+def _speech_settings(file: Path, layers: int | None) -> dict[str, Any]:
+    try:
+        config = json.loads(read_text(file))
+        family, features, depth = config["model_type"], config.get("hidden_size"), config["num_hidden_layers"]
+    except (ValueError, KeyError, TypeError) as error:
+        raise ModelError(f"{file}: does not describe a speech encoder") from error
+    if family not in FAMILIES or config.get("conv_stride", STRIDES) != STRIDES:
+        raise ModelError(f"{file}: describes {family}, and not one of {', '.join(FAMILIES)} at 50 frames a second")
+    if layers is not None and layers not in range(1, depth + 1):
+        raise ModelError(f"{file}: has layers 1 to {depth}, so model.audio.layers cannot be {layers}")
+    shape = {name: config[name] for name in SHAPE_SETTINGS if name in config}
+    return {"family": family, "features": features, "layers": layers or depth, "shape": shape}
+
+
+def _load_speech_model(backbone: nn.Module, family: str, file: Path) -> None:
+    """Every tensor of the backbone must be in the file, whose heads and deeper layers are left out."""
+    tensors, wanted = {}, backbone.state_dict().keys()
+    for key, tensor in read_tensors(file).items():
+        module, _, name = key.removeprefix(f"{family}.").rpartition(".")
+        if (key := f"{module}.{RENAMED.get(name, name)}") in wanted:
+            tensors[key] = tensor
+    load_weights(backbone, Checkpoint(str(file), {}, tensors, ""))

@@ -1,0 +1,82 @@
+"""Sounds that enter the corpus as they are: MUSAN's noise, the dev remix and EchoSet."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, cast
+
+from lipsplit.data.corpora.speakers import SUFFIXES
+from lipsplit.data.datasets.separation_examples import GivenMixture, Source
+from lipsplit.data.records import Mixture, Voice
+from lipsplit.data.sound_files import SoundFile, read_resampled
+from lipsplit.dave_corpus.drawing import generator
+from lipsplit.dave_corpus.meetings import files_below
+from lipsplit.dave_corpus.screening import frames_of
+from lipsplit.dave_corpus.shards import Kept, Order
+from lipsplit.errors import InputError
+from lipsplit.types import SAMPLE_RATE
+
+FILES_PER_SHARD = 120
+SILENT_POWER = 1e-10
+SHORTEST_NOISE = SAMPLE_RATE // 10
+ECHOSET_REFERENCES = ("spk1_reverb.wav", "spk2_reverb.wav")
+
+
+def list_noise(root: Path) -> list[Path]:
+    """Only what is in a folder called noise: MUSAN's speech and songs would add a third voice."""
+    audio = [path for path in files_below(root) if path.suffix.lower() in SUFFIXES]
+    if not (found := [path for path in audio if "noise" in map(str.lower, path.relative_to(root.parent).parts)]):
+        raise InputError(
+            f"{root}: has no folder called noise with audio files. Get MUSAN from OpenSLR (number 17), "
+            "pass corpus.noise.root=FOLDER, or go without by corpus.noise.root=null"
+        )
+    return found
+
+
+def list_echoset(root: Path, count: int, seed: int) -> list[Mixture]:
+    """A random `count` of the training split. `root` is that, or any folder above it."""
+    mixes = [path for path in files_below(root) if path.name == "mix.wav"]
+    if len(found := [path for path in mixes if "train" in path.relative_to(root.parent).parts]) < count:
+        raise InputError(
+            f"{root}: has {len(found)} mixtures as train/**/mix.wav, and corpus.replay.count is {count}. Get EchoSet "
+            "from TIGER's authors, pass corpus.replay.root=FOLDER, or go without by corpus.replay.count=0"
+        )
+    chosen = [found[index] for index in sorted(generator(seed, "replay").permutation(len(found))[:count])]
+    names = [path.parent.relative_to(root).as_posix() for path in chosen]
+    return [
+        Mixture(name, name, path, tuple(Voice(path.with_name(reference)) for reference in ECHOSET_REFERENCES))
+        for name, path in zip(names, chosen, strict=True)
+    ]
+
+
+def noise_orders(files: Sequence[Path]) -> list[Order]:
+    return _orders(_noises, files, files)
+
+
+def source_orders(sources: Sequence[Source]) -> list[Order]:
+    """Each source's sound is a `SoundFile`."""
+    return _orders(_copies, sources, [cast(SoundFile, source.sound).path for source in sources])
+
+
+def mixture_orders(mixtures: Sequence[GivenMixture]) -> list[Order]:
+    """Each mixture, then its references."""
+    return source_orders([part for mixture in mixtures for part in (Source(mixture.sound, ""), *mixture.sources)])
+
+
+def _orders(make: Callable[[Any], Iterator[Kept | str]], items: Sequence[Any], files: Sequence[Path]) -> list[Order]:
+    parts = (slice(start, start + FILES_PER_SHARD) for start in range(0, len(items), FILES_PER_SHARD))
+    return [Order(partial(make, items[part]), (make.__name__, items[part]), files[part]) for part in parts]
+
+
+def _noises(files: Sequence[Path]) -> Iterator[Kept | str]:
+    """Without their silent stretches, since no gain brings one of those to an SNR."""
+    for path in files:
+        frames = frames_of(read_resampled(path))
+        wave = frames[frames.var(1) > SILENT_POWER].ravel()
+        yield Kept(wave - wave.mean(), path.name) if len(wave) >= SHORTEST_NOISE else "silent"
+
+
+def _copies(sources: Sequence[Source]) -> Iterator[Kept]:
+    for source in sources:
+        path = cast(SoundFile, source.sound).path
+        yield Kept(source.sound[:], f"{path.parent.name}/{path.name}", source.speaker)

@@ -1,0 +1,1 @@
+"""DAVE's speech enhancer and its scene router."""

@@ -1,0 +1,1 @@
+"""Spectral features that the networks take as input."""

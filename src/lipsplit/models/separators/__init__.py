@@ -1,0 +1,1 @@
+"""Separators: from a mixture to its sources."""

@@ -1,0 +1,1 @@
+"""Small models that are fitted in one step, without the trainer."""

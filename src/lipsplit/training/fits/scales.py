@@ -1,0 +1,164 @@
+"""Fitting the scales of a pipeline's votes on the challenge's dev remix, as its own separator splits it."""
+
+import hashlib
+import json
+import logging
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from omegaconf import DictConfig
+
+from lipsplit.associate.activity import frame_power, stream_activity
+from lipsplit.associate.solo import with_samples, with_solo_voices
+from lipsplit.associate.talkers import lead_of_diagonal
+from lipsplit.associate.votes.evidence import Vote
+from lipsplit.associate.votes.scales import SCALES_FILE, Scale, read_scales, write_scales
+from lipsplit.challenge.clips import read_clip
+from lipsplit.data.corpora.challenge import list_clips
+from lipsplit.data.datasets.remix import read_remix
+from lipsplit.data.datasets.separation_examples import GivenMixture
+from lipsplit.data.preparation import report_faults
+from lipsplit.errors import ConfigError, InputError, ModelError
+from lipsplit.files import check_writable
+from lipsplit.losses.si_snr import match_by_si_snr
+from lipsplit.pipeline.loading import assemble, vote_identity
+from lipsplit.pipeline.pipeline import Pipeline
+from lipsplit.pipeline.settings import EnhanceSettings, read_settings
+from lipsplit.progress import Progress
+from lipsplit.training.calibration import fit_calibration
+from lipsplit.training.task import data_root
+from lipsplit.types import Clip, Floats, padded_span
+
+SOLO_POWER, SPEECH_POWER = 10.0, 1e-3  # Over the other source, and of its own loudest frame.
+
+log = logging.getLogger(__name__)
+
+Case = tuple[Path, GivenMixture]  # A clip's folder, and its answers.
+
+
+class Trial(NamedTuple):
+    """One vote on one clip whose streams are in the faces' order, so that a positive `margin` is right.
+
+    `sums` and `counts` are (streams, faces): of the values of the frames in which a stream is active.
+    """
+
+    margin: float
+    sums: np.ndarray
+    counts: np.ndarray
+
+
+def fit(config: DictConfig, progress: Progress) -> None:
+    out = Path(config.out).expanduser()
+    check_writable(out)
+    training, validation = _read_cases(config.data, progress)
+    settings = replace(read_settings(config.pipeline, None, None), scales=None, enhance=EnhanceSettings())
+    pipeline = assemble(settings, config.device)
+    folders = [[folder.parts[-4:] for folder, _ in side] for side in (training, validation)]
+    request = hashlib.sha256(repr([pipeline.fingerprint, folders, config.data.most_clips]).encode()).hexdigest()[:32]
+    with suppress(ModelError):
+        if read_scales(out) and json.loads((out / SCALES_FILE).read_bytes()).get("request") == request:
+            return log.info("The scales in %s are fitted already", out)
+    fitted = _try_votes(training, pipeline, config.data, progress, fitting=True)
+    held = _try_votes(validation[: config.data.most_clips], pipeline, config.data, progress, fitting=False)
+    scales = {
+        name: fit_scale(name, [trials[name] for trials in fitted], vote_identity(name, settings, pipeline.models))
+        for name in settings.votes
+    }
+    margins = {name: np.array([trials[name].margin for trials in held]) for name in scales}
+    says = [settings.votes[name].weight * np.tanh(margins[name] / scale.margin) for name, scale in scales.items()]
+    tallies = {name: _tally(values) for name, values in (margins | {"together": np.sum(says, axis=0)}).items()}
+    write_scales(out, scales, {"clips": len(fitted), "held_out": tallies, "request": request})
+    for name, tally in tallies.items():
+        log.info("Held out, %s: %s", name, ", ".join(f"{count} {what}" for what, count in tally.items()))
+    log.info("The scales are in %s", out)
+
+
+def trial_of(vote: Vote, clip: Clip, streams: Floats, activity: Floats) -> Trial:
+    evidence = vote.scorer.score(clip, streams)
+    ballot = replace(vote, weight=1.0, calibrated=False).count(evidence, activity)
+    lags, faces = ballot.lags + evidence.values.shape[2] // 2, np.arange(len(clip.faces))
+    weights = ballot.weights * activity[:, None].astype(np.float64)
+    sums = (evidence.values[:, faces, lags] * weights).sum(-1)
+    return Trial(float(lead_of_diagonal(ballot).sum()), sums, weights.sum(-1))
+
+
+def fit_scale(name: str, trials: Sequence[Trial], fitted_for: dict) -> Scale:
+    """A clip on which the vote abstains says nothing about its scale."""
+    sums, counts = np.array([trial.sums for trial in trials]), np.array([trial.counts for trial in trials])
+    if not (margins := [abs(trial.margin) for trial in trials if trial.margin]) or not (cast := counts > 0).any():
+        raise InputError(
+            f"the vote {name} abstained on all {len(trials)} clips, so it has no scale; "
+            f"leave it out with pipeline.votes.{name}.weight=0"
+        )
+    # Cosines and distances alike are brought near 0 and 1, which is what the fit expects.
+    sums, counts, matching = sums[cast], counts[cast], np.broadcast_to(np.eye(*cast.shape[1:]) > 0, cast.shape)[cast]
+    centre = sums.sum() / counts.sum()
+    spread = np.sqrt(np.average((sums / counts - centre) ** 2, weights=counts)) or 1.0
+    slope, threshold = fit_calibration(*map(torch.tensor, ((sums - centre * counts) / spread, counts, matching)))
+    return Scale(float(np.median(margins)), float(slope / spread), float(centre + spread * threshold), fitted_for)
+
+
+def _tally(margins: np.ndarray) -> dict[str, int]:
+    return {
+        "right": int((margins > 0).sum()),
+        "wrong": int((margins < 0).sum()),
+        "abstained": int((margins == 0).sum()),
+    }
+
+
+def _read_cases(data: DictConfig, progress: Progress) -> tuple[list[Case], list[Case]]:
+    """Those to fit on and those held out, of every track, with no source on both sides."""
+    if data.split != "dev":
+        raise ConfigError("the challenge's test set has no references to fit on; use data=challenge_dev")
+    if data.most_clips is not None and data.most_clips < 1:
+        raise ConfigError(f"data.most_clips must be 1 or more, or null for all, not {data.most_clips}")
+    root = data_root(data)
+    split = read_remix(root, data.tracks, data.validation_share, data.skip_bad, progress).split
+    clips = list_clips(root, data.split, data.tracks, ["remix"])
+
+    def cases(mixtures: Sequence[GivenMixture]) -> list[Case]:
+        named = {mixture.name: mixture for mixture in mixtures}
+        found = [(clip.folder, named[name]) for clip in clips if (name := f"remix/{clip.folder.name}") in named]
+        return [found[index] for index in np.random.default_rng(0).permutation(len(found))]
+
+    return cases(split.training), cases(split.validation)
+
+
+def _try_votes(
+    cases: Sequence[Case], pipeline: Pipeline, data: DictConfig, progress: Progress, fitting: bool
+) -> list[Mapping[str, Trial]]:
+    """Stops after `data.most_clips`, or later if a vote has not been cast by then.
+
+    Few clips may show a face talking alone, so for `fitting` the references tell where one does if the lips do not.
+    """
+    trials: list[Mapping[str, Trial]] = []
+    faults, wanted = [], min(data.most_clips or len(cases), len(cases))
+    for done, (folder, mixture) in enumerate(cases, 1):
+        try:
+            clip = read_clip(folder, pipeline)
+            references = np.stack([padded_span(source.sound[:], 0, len(clip.mixture)) for source in mixture.sources])
+            streams = _in_order(pipeline.separator.separate([clip.mixture], pad=True)[0].sound[:].T, references)
+            clip = with_solo_voices(clip, activity := stream_activity(streams.T, clip.mixture))
+            clip = with_samples(clip, _alone(references)) if fitting else clip
+            trials.append({vote.name: trial_of(vote, clip, streams, activity) for vote in pipeline.votes})
+        except InputError as error:
+            faults.append(str(error))
+        progress("Casting the votes", done, max(wanted, done))
+        if done >= wanted and all(any(trial[vote.name].margin for trial in trials) for vote in pipeline.votes):
+            break
+    report_faults(faults, len(trials) + len(faults), "clips", data.skip_bad)
+    return trials
+
+
+def _alone(references: Floats) -> np.ndarray:
+    power = frame_power(references.T)
+    return (power > SOLO_POWER * power[::-1]) & (power > SPEECH_POWER * power.max(1, keepdims=True))
+
+
+def _in_order(streams: Floats, references: Floats) -> Floats:
+    return match_by_si_snr(torch.tensor(streams)[None], torch.tensor(references)[None]).estimates[0].numpy()

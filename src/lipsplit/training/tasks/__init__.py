@@ -1,0 +1,1 @@
+"""Training tasks: a model, its data, its loss and its metrics."""
