@@ -31,3 +31,15 @@ def model_hint(hint: str | None, caught: type[LipsplitError] = ModelError) -> It
         yield
     except caught as error:
         raise ModelError(f"{error}. {hint}" if hint else str(error)) from error
+
+
+@contextmanager
+def needing_extra(command: str, extra: str | None) -> Iterator[None]:
+    """Turns a missing library into advice on which extra to install."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        if extra is None:
+            raise
+        install = f"pip install '.[{extra}]' in a checkout of lipsplit"
+        raise LipsplitError(f"{command} needs {error.name}, from the extra '{extra}': {install}") from error

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import Any, NamedTuple
 
-from lipsplit.cli.extras import needing_extra
-from lipsplit.errors import LipsplitError
+from lipsplit.errors import LipsplitError, needing_extra
 
 
 class Job(NamedTuple):
@@ -25,23 +24,29 @@ JOBS = {
 
 
 def run_job(name: str, arguments: Sequence[str]) -> None:
-    import hydra
+    """Runs a job under Hydra. What its `run` returns goes to Hydra's sweeper."""
+    import hydra.utils
     from omegaconf.errors import OmegaConfBaseException
 
     from lipsplit.cli.console import plain_messages, progress_bars
+    from lipsplit.cli.overrides import quote_overrides
     from lipsplit.files import CONFIGS
 
     job, command_line = JOBS[name], sys.argv
 
-    @hydra.main(config_path=str(CONFIGS), config_name=name)
-    def run(config: Any) -> None:
+    # A config is the user's own files and arguments, so its `_target_` may name any code, as their script could.
+    @hydra.main(str(CONFIGS), name, execution_whitelist=hydra.utils.UNSAFE_DISABLE_EXECUTION_CHECKS)
+    def run(config: Any) -> Any:
         # Lightning starts further ranks by repeating the command line.
         sys.argv = command_line
         with plain_messages(), needing_extra(name, job.extra), progress_bars() as progress:
             try:
-                import_module(job.module).run(config, progress)
+                return import_module(job.module).run(config, progress)
             except OmegaConfBaseException as error:
                 raise LipsplitError(f"{error.full_key}: {str(error).splitlines()[0]}") from error
 
-    sys.argv = [command_line[0], *arguments]
-    run()
+    sys.argv = [command_line[0], *quote_overrides(arguments)]
+    try:
+        run()
+    finally:
+        sys.argv = command_line

@@ -1,13 +1,17 @@
 """The `lipsplit` command. Heavy imports wait until the arguments are known, so that `--help` is instant."""
 
 import argparse
+import shlex
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 
 from lipsplit.cli.jobs import JOBS, run_job
 from lipsplit.cli.options import add_separate_options
+from lipsplit.errors import OutputError
+from lipsplit.files import check_writable
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -19,24 +23,33 @@ def main(arguments: Sequence[str] | None = None) -> None:
     from lipsplit.cli.console import plain_messages
 
     with plain_messages():
-        if options.command == "demo":
-            from lipsplit.cli import demo
-
-            return main(demo.prepare(options.out))
-
-        if options.command == "export":
-            from lipsplit.cli import export
-
-            return export.run(options.weights, options.out)
-
-        from lipsplit.cli import separate
-
-        return separate.run(options)
+        match options.command:
+            case "demo":
+                _demo(options.out)
+            case "export":
+                import_module("lipsplit.cli.export").run(options.weights, options.out)
+            case "separate":
+                import_module("lipsplit.cli.separate").run(options)
 
 
 def script(job: str) -> None:
     """What `train.py` and its siblings call."""
     run_job(job, sys.argv[1:])
+
+
+def _demo(out: Path) -> None:
+    from lipsplit.cli.console import log
+    from lipsplit.demo.video import is_demo_video, write_demo_video
+
+    video = (out.absolute() if str(out).startswith("-") else out) / "synthetic.mp4"
+    check_writable(out)
+    if video.exists() and not is_demo_video(video):
+        raise OutputError(f"{video}: is in the way, and is not the demo's; move it, or choose another folder")
+    write_demo_video(video)
+    arguments = ["separate", str(video), "--out", str(video.parent)]
+    log.info("Made %s, a synthetic video: two drawn faces with computed voices. Now running", video)
+    log.info("  lipsplit %s", shlex.join(arguments))
+    main(arguments)
 
 
 def _parser() -> argparse.ArgumentParser:
