@@ -190,7 +190,7 @@ def test_a_missing_or_wrong_checkpoint_says_where_the_right_one_is(
     elif content:
         torch.save(content, tmp_path / file)
 
-    with pytest.raises(ModelError, match=f"{cause}.*SFA's {side} backbone is .*https://huggingface.co/"):
+    with pytest.raises(ModelError, match=f"{cause}.* https://huggingface.co/"):
         pretrained_avclip(avclip_settings)
 
 

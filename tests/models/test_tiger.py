@@ -136,8 +136,8 @@ def test_the_authors_config_is_recognised_and_gives_the_repeats(tmp_path, prefix
 
 def test_the_authors_hub_repository_is_read(tmp_path, monkeypatch):
     served = save_as_theirs(tmp_path)
-    monkeypatch.setattr("huggingface_hub.snapshot_download", lambda name, **_: {"JusperLee/TIGER-speech": served}[name])
-    assert load_model("JusperLee/TIGER-speech", "separator")[1].model["architecture"] == "tiger"
+    monkeypatch.setattr("huggingface_hub.snapshot_download", lambda name, **_: {"someone/tiger": served}[name])
+    assert load_model("someone/tiger", "separator")[1].model["architecture"] == "tiger"
 
 
 @pytest.mark.parametrize(

@@ -7,18 +7,18 @@ from typing import Any, cast
 
 from torch import nn
 
-from lipsplit.checkpoints.folder import Checkpoint
-from lipsplit.checkpoints.foreign import load_strictly, locate, read_tensors
+from lipsplit.checkpoints.loading import load_weights
+from lipsplit.checkpoints.reading import read_tensors
+from lipsplit.checkpoints.sources import CONFIG_FILE, RELEASES, TENSORS_FILE, fetch, locate, with_remedy
 from lipsplit.errors import ConfigError, LipsplitError, ModelError, model_hint
 from lipsplit.files import read_text
 from lipsplit.models.matchers.wavlm import FAMILIES, SHAPE_SETTINGS
-from lipsplit.models.registry import build_model, load_weights
+from lipsplit.models.registry import build_model
 
 HOW_TO_GET = {
-    "audio": "SFA's audio backbone is config.json and the weights at https://huggingface.co/microsoft/wavlm-large",
-    "video": "SFA's video backbone is resnet18.pth at https://huggingface.co/alibabasglab/lip_reading_resnet18",
+    "audio": f"SFA's audio backbone is at {RELEASES['wavlm_large'].url}",
+    "video": f"SFA's video backbone is at {RELEASES['lip_resnet'].url}",
 }
-RESNET_FILE, SAFETENSORS_FILE, TORCH_FILE = "resnet18.pth", "model.safetensors", "pytorch_model.bin"
 STRIDES = [5, 2, 2, 2, 2, 2, 2]
 # The checkpoints are older than torch's present form of weight normalisation.
 RENAMED = {"weight_g": "parametrizations.weight.original0", "weight_v": "parametrizations.weight.original1"}
@@ -27,42 +27,46 @@ log = logging.getLogger(__name__)
 
 
 def pretrained_avclip(settings: dict[str, Any]) -> tuple[dict[str, Any], nn.Module]:
-    """Each encoder's settings may name `pretrained` weights. The description that comes back needs neither."""
+    """An AV-CLIP whose encoders start from the `pretrained` weights that their settings name, and its description.
+
+    The description holds the backbones' shapes, so that the trained model opens without those files.
+    """
     audio, video = dict(settings["audio"]), dict(settings["video"])
     speech_model, resnet = audio.pop("pretrained", None), video.pop("pretrained", None)
     for side, source, frozen in (
-        ("audio", speech_model, audio["architecture"] == "wavlm"),
+        ("audio", speech_model, audio.get("architecture") == "wavlm"),
         ("video", resnet, video.get("frozen")),
     ):
         if frozen and not source:
             raise ConfigError(f"the {side} backbone is frozen, so it needs model.{side}.pretrained. {HOW_TO_GET[side]}")
     if resnet:
-        with model_hint(HOW_TO_GET["video"], LipsplitError):
-            resnet_file = locate(resnet, "model.video.pretrained", RESNET_FILE)
+        resnet_file = locate(resnet, "lip_resnet", "model.video.pretrained")
     if speech_model:
+        speech_file = _speech_weights(str(speech_model))
         with model_hint(HOW_TO_GET["audio"], LipsplitError):
-            speech_file = _speech_weights(str(speech_model))
-            audio |= _speech_settings(speech_file.with_name("config.json"), audio.get("layers"))
+            audio |= _speech_settings(speech_file.with_name(CONFIG_FILE), audio.get("layers"))
     description = settings | {"audio": audio, "video": video}
     model = cast(Any, build_model(description, "matcher"))
     if speech_model:
-        with model_hint(HOW_TO_GET["audio"], LipsplitError):
+        with model_hint(HOW_TO_GET["audio"]):
             _load_speech_model(model.audio.backbone, audio["family"], speech_file)
         log.info("Audio backbone: %s, layer %d", speech_model, audio["layers"])
     if resnet:
-        with model_hint(HOW_TO_GET["video"], LipsplitError):
-            load_strictly(model.video.backbone, resnet_file)
+        with model_hint(HOW_TO_GET["video"]):
+            load_weights(model.video.backbone, read_tensors(resnet_file), resnet_file)
         log.info("Video backbone: %s", resnet)
     return description, model
 
 
 def _speech_weights(source: str) -> Path:
-    found = locate(source, "model.audio.pretrained", "config.json", also=[SAFETENSORS_FILE])
-    if found.name != "config.json":
-        return found
-    if (path := found.with_name(SAFETENSORS_FILE)).is_file():
-        return path
-    return locate(source, "model.audio.pretrained", TORCH_FILE)
+    """Many repositories have the weights in both formats, and only one is downloaded."""
+    try:
+        found = fetch(source, [CONFIG_FILE, TENSORS_FILE])
+    except ModelError as error:
+        raise with_remedy(error, RELEASES["wavlm_large"], "model.audio.pretrained") from error
+    if (found / TENSORS_FILE).is_file():
+        return found / TENSORS_FILE
+    return locate(source, "wavlm_large", "model.audio.pretrained")
 
 
 def _speech_settings(file: Path, layers: int | None) -> dict[str, Any]:
@@ -86,4 +90,4 @@ def _load_speech_model(backbone: nn.Module, family: str, file: Path) -> None:
         module, _, name = key.removeprefix(f"{family}.").rpartition(".")
         if (key := f"{module}.{RENAMED.get(name, name)}") in wanted:
             tensors[key] = tensor
-    load_weights(backbone, Checkpoint(str(file), {}, tensors, ""))
+    load_weights(backbone, tensors, file)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from lipsplit.checkpoints.sources import ModelUnavailable
 from lipsplit.errors import ModelError
 from lipsplit.files import is_hub_id, sha256
 
@@ -12,10 +13,6 @@ if TYPE_CHECKING:
 
 UTMOS_FILE, WESPEAKER_FILE = "fold0_s42_best_model.pth", "model_5.pt"
 WHISPER_FILES = "model.safetensors", ("*.json", "*.txt")
-
-
-class ModelUnavailable(ModelError):
-    """A model cannot be had on this machine, though nothing that the user gave is wrong."""
 
 
 def locate(source: str | Path, setting: str, weights: str, also: Sequence[str] = ()) -> Path:
