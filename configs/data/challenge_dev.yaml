@@ -1,3 +1,4 @@
+_target_: lipsplit.data.corpora.challenge.challenge
 name: challenge_dev
 corpus: challenge
 root: ${oc.env:LIPSPLIT_DATA,data}/challenge

@@ -1,4 +1,5 @@
 # DAVE-Corpus, as `python prepare.py corpus=dave` stores it. Mixtures are rendered as they are read.
+_target_: lipsplit.data.corpora.dave.dave
 name: dave
 corpus: dave
 reader: lipsplit.training.stored_data.read_stored_corpus

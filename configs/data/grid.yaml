@@ -1,3 +1,4 @@
+_target_: lipsplit.data.corpora.talking_faces.grid
 name: grid
 corpus: grid
 root: ${oc.env:LIPSPLIT_DATA,data}/grid

@@ -1,4 +1,5 @@
 # SFA does not say which Libri2Mix it used. These choices are ours.
+_target_: lipsplit.data.corpora.libri2mix.libri2mix
 name: libri2mix
 corpus: libri2mix
 root: ${oc.env:LIPSPLIT_DATA,data}/libri2mix

@@ -1,3 +1,4 @@
+_target_: lipsplit.data.corpora.talking_faces.lrs2
 name: lrs2
 corpus: lrs2
 root: ${oc.env:LIPSPLIT_DATA,data}/lrs2  # holds the lists, and mvlrs_v1

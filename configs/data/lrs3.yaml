@@ -1,3 +1,4 @@
+_target_: lipsplit.data.corpora.talking_faces.lrs3
 name: lrs3
 corpus: lrs3
 root: ${oc.env:LIPSPLIT_DATA,data}/lrs3

@@ -1,3 +1,4 @@
+_target_: lipsplit.data.corpora.speakers.speakers
 name: speakers
 corpus: speakers
 root: ${oc.env:LIPSPLIT_DATA,data}/speakers

@@ -1,3 +1,4 @@
+_target_: lipsplit.data.corpora.talking_faces.voxceleb2
 name: voxceleb2
 corpus: voxceleb2
 root: ${oc.env:LIPSPLIT_DATA,data}/voxceleb2

@@ -68,9 +68,9 @@ def test_libri2mix_takes_transcripts_from_librispeech_when_nothing_is_cut(libri2
         (folder := tmp_path / "test-clean" / speaker / chapter).mkdir(parents=True)
         (folder / f"{speaker}-{chapter}.trans.txt").write_text("".join(f"{speaker}-{chapter}-{x}\n" for x in lines))
     with pytest.raises(ConfigError, match=r"data\.mode=max"):
-        read_libri2mix(root, "test", librispeech=tmp_path)
+        read_libri2mix(root, "test", "min", "mix_clean", tmp_path)
     libri2mix.parent.rename(libri2mix.parent.with_name("max"))
-    mixtures = read_libri2mix(root, "test", "max", librispeech=tmp_path)
+    mixtures = read_libri2mix(root, "test", "max", "mix_clean", tmp_path)
     assert [voice.text() for mixture in mixtures for voice in mixture.voices] == ["A B", "C", "D E", "A B"]
 
 

@@ -14,23 +14,24 @@ from lipsplit.types import SAMPLE_RATE, Floats, Sound
 
 @dataclass(frozen=True)
 class SoundFile:
-    """A 16 kHz file as a `Sound`, with its channels averaged."""
+    """A 16 kHz file as a `Sound`, with its channels averaged. Nothing is opened until it is measured or read."""
 
     path: Path
-    samples: int
+    samples: int | None = None
 
     @classmethod
     def open(cls, path: Path) -> SoundFile:
+        """Checks the file's header now, and keeps its length."""
         with opened(path) as file:
             if file.samplerate != SAMPLE_RATE:
                 raise InputError(f"{path}: is at {file.samplerate} Hz, and mixtures must be at {SAMPLE_RATE} Hz")
             return cls(path, file.frames)
 
     def __len__(self) -> int:
-        return self.samples
+        return len(self.open(self.path)) if self.samples is None else self.samples
 
     def __getitem__(self, span: slice) -> Floats:
-        start, stop, _ = span.indices(self.samples)
+        start, stop, _ = span.indices(len(self))
         with opened(self.path) as file:
             file.seek(start)
             return _mono(file, self.path, max(stop - start, 0))
@@ -50,6 +51,21 @@ class Excerpt:
     def __getitem__(self, span: slice) -> Floats:
         start, stop, _ = span.indices(len(self))
         return self.sound[self.start + start : self.start + stop]
+
+
+@dataclass(frozen=True)
+class DecodedSpeech:
+    """All of one speaker's files end to end, as a `Sound` that is quick to read anywhere."""
+
+    file: Path
+
+    def __len__(self) -> int:
+        return self.file.stat().st_size // np.dtype(np.float16).itemsize
+
+    def __getitem__(self, span: slice) -> Floats:
+        start, stop, _ = span.indices(len(self))
+        offset = start * np.dtype(np.float16).itemsize
+        return np.fromfile(self.file, np.float16, max(stop - start, 0), offset=offset).astype(np.float32)
 
 
 def read_resampled(path: Path) -> Floats:

@@ -9,10 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from lipsplit.data.corpora.speakers import DecodedSpeech
 from lipsplit.data.datasets.separation_examples import GivenMixture, Source
 from lipsplit.data.rendering import NONE, render
-from lipsplit.data.sound_files import Excerpt
+from lipsplit.data.sound_files import DecodedSpeech, Excerpt
 from lipsplit.errors import ConfigError, InputError
 from lipsplit.files import atomic_path, read_text
 

@@ -5,9 +5,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
+from lipsplit.data import records
 from lipsplit.data.corpora.speakers import SUFFIXES
 from lipsplit.data.datasets.separation_examples import GivenMixture, Source
-from lipsplit.data.records import Mixture, Voice
+from lipsplit.data.records import Mixture
 from lipsplit.data.sound_files import SoundFile, read_resampled
 from lipsplit.dave_corpus.drawing import generator
 from lipsplit.dave_corpus.meetings import files_below
@@ -44,7 +45,7 @@ def list_echoset(root: Path, count: int, seed: int) -> list[Mixture]:
     chosen = [found[index] for index in sorted(generator(seed, "replay").permutation(len(found))[:count])]
     names = [path.parent.relative_to(root).as_posix() for path in chosen]
     return [
-        Mixture(name, name, path, tuple(Voice(path.with_name(reference)) for reference in ECHOSET_REFERENCES))
+        Mixture(name, SoundFile(path), tuple(records.Source(SoundFile(path.with_name(x))) for x in ECHOSET_REFERENCES))
         for name, path in zip(names, chosen, strict=True)
     ]
 

@@ -1,22 +1,111 @@
 """The Real-World AVSE Challenge's folders: which clips there are, and their landmark files."""
 
 import io
+import json
+import logging
 import os
 import pickle
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
+from pydantic import Field
 
+from lipsplit.data.records import Corpus, Mixture, Source
+from lipsplit.data.sound_files import SoundFile
 from lipsplit.errors import ConfigError, InputError
+from lipsplit.files import read_text
+from lipsplit.settings import UserPath
 from lipsplit.types import FaceTrack
 
 TRACKS = (1, 2)
 SCENES = ("mix", "remix")
 SPEAKERS = ("s1", "s2")
+
+log = logging.getLogger(__name__)
+
+
+def challenge(
+    root: UserPath,
+    split: Literal["dev", "test"],
+    tracks: Annotated[list[Literal[1, 2]], Field(min_length=1)] | None = None,
+    scenes: Annotated[tuple[str, ...], Field(min_length=1)] = SCENES,
+    answers: bool = True,
+) -> Corpus:
+    """Every clip that has a folder or a manifest entry. The dev split may be trained on.
+
+    Args:
+        root: Holds `track1/` and `track2/`, or is the folder of one track, or of one split.
+        tracks: By default, every track that is there.
+        answers: False for inference, which looks at no manifest, reference or transcript.
+    """
+    if not set(scenes) <= set(SCENES):
+        raise ConfigError(f"data.scenes must be a list out of [{','.join(SCENES)}], not {list(scenes)}")
+    # Voiceprints come from the remix scene even when only mix is scored.
+    wanted = [scene for scene in SCENES if scene in scenes or (answers and scene == "remix")]
+    found = [
+        mixture
+        for track, folder in _split_folders(root, split, tracks).items()
+        for scene in wanted
+        for mixture in _read_scene(folder / scene, f"track{track}", split, answers)
+    ]
+    if not (clips := [mixture for mixture in found if mixture.scene in scenes]):
+        raise InputError(f"{root}: has no {split} clips of {' or '.join(scenes)}")
+    enrolment = [source for mixture in found for source in mixture.sources]
+    return Corpus(train=clips, enrolment=enrolment) if split == "dev" else Corpus(test=clips, enrolment=enrolment)
+
+
+def _read_scene(folder: Path, track: str, split: str, answers: bool) -> list[Mixture]:
+    scene, names = folder.name, {clip.name for clip in folder.glob("[!.]*/")}
+    manifest = folder.with_name(f"{scene}_manifest.json")
+    entries = _read_entries(manifest) if answers and names else {}
+    # In dev an absent answer is a fault to be reported; in test it is the rule.
+    expected = answers and split == "dev"
+    if expected and (unlisted := names - entries.keys()):
+        log.warning("%s: does not list %d clips, such as %s", manifest, len(unlisted), min(unlisted))
+
+    def source(name: str, tag: str) -> Source:
+        reference, text, video = (folder / name / f"{tag}.{suffix}" for suffix in ("wav", "txt", "mp4"))
+        if not answers:
+            return Source(video=video)
+        speaker = str(entries.get(name, {}).get(f"{tag}_speaker") or "")
+        sound = SoundFile(reference) if scene == "remix" and (expected or reference.exists()) else None
+        transcript = text if text.exists() else "" if expected else None
+        # A remix is named after its two sources.
+        ids = name.split("_")
+        utterance = f"{speaker}/{ids[SPEAKERS.index(tag)]}" if len(ids) == len(SPEAKERS) else ""
+        return Source(sound, speaker, transcript, video, utterance)
+
+    return [
+        Mixture(
+            f"{track}/{split}/{scene}/{name}",
+            SoundFile(folder / name / "mix.wav"),
+            tuple(source(name, tag) for tag in SPEAKERS),
+            recording=f"{scene}/{name}",  # Track 2 repeats track 1's sound under the same names.
+            track=track,
+            scene=scene,
+        )
+        for name in sorted(names | entries.keys())
+    ]
+
+
+def _read_entries(manifest: Path) -> dict[str, dict[str, Any]]:
+    if not manifest.exists():
+        return {}
+    try:
+        entries = json.loads(read_text(manifest))
+    except ValueError as error:
+        raise InputError(f"{manifest}: is not JSON ({error})") from error
+    if not isinstance(entries, list):
+        raise InputError(f"{manifest}: must be a list with an object for each clip")
+    for number, entry in enumerate(entries, 1):
+        name = entry.get("mix_id") if isinstance(entry, dict) else None
+        if not isinstance(name, str) or name in {"", ".."} or Path(name).name != name:
+            raise InputError(f'{manifest}: entry {number} needs a "mix_id": the name of its folder, in quotes')
+    return {entry["mix_id"]: entry for entry in entries}
 
 
 @dataclass(frozen=True)

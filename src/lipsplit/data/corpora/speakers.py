@@ -3,18 +3,18 @@
 import hashlib
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from lipsplit.data.preparation import cache_lock, in_workers, report_faults
-from lipsplit.data.sound_files import read_resampled
+from lipsplit.data.records import Corpus, Mixture, files_by_speaker
+from lipsplit.data.sound_files import DecodedSpeech, read_resampled
 from lipsplit.errors import InputError, LipsplitError
 from lipsplit.files import atomic_path
 from lipsplit.progress import Progress, no_progress
-from lipsplit.types import Floats
+from lipsplit.settings import UserPath
 
 SUFFIXES = {".flac", ".mp3", ".ogg", ".opus", ".wav"}
 CACHE_VERSION = 1
@@ -24,31 +24,23 @@ def audio_files(folder: Path) -> list[Path]:
     return [path for path in sorted(folder.rglob("[!.]*")) if path.suffix.lower() in SUFFIXES]
 
 
-def list_speakers(root: Path, how_to_get: str) -> dict[str, list[Path]]:
-    """In LibriSpeech's top folder, those of its training parts: a part is not a speaker."""
+def speakers(root: UserPath) -> Corpus:
+    """In LibriSpeech's top folder, the speakers of its training parts: a part is not a speaker."""
     root = root / "LibriSpeech" if (root / "LibriSpeech").is_dir() else root
     folders = sorted(root.glob("[!.]*/"))
     if any(re.fullmatch(r"(train|dev|test)-(clean|other)(-\d+)?", folder.name) for folder in folders):
         folders = sorted(root.glob("train-*/[!.]*/"))
-    found = {folder.name: audio_files(folder) for folder in folders if folder.name != "__MACOSX"}
-    if not (speakers := {name: files for name, files in found.items() if files}):
-        raise InputError(f"{root.absolute() / 'SPEAKER'}: no folders of speakers with audio files here. {how_to_get}")
-    return speakers
+    folders = [folder for folder in folders if folder.name != "__MACOSX"]
+    if not (utterances := [Mixture.of_speech(path, folder.name) for folder in folders for path in audio_files(folder)]):
+        raise InputError(
+            f"{root.absolute() / 'SPEAKER'}: no folders of speakers with audio files here. Give each speaker a folder "
+            "of audio files, as LibriSpeech's train-clean-100 does, or pass data.root=FOLDER."
+        )
+    return Corpus(utterances)
 
 
-@dataclass(frozen=True)
-class DecodedSpeech:
-    """All of one speaker's files end to end, as a `Sound` that is quick to read anywhere."""
-
-    file: Path
-
-    def __len__(self) -> int:
-        return self.file.stat().st_size // np.dtype(np.float16).itemsize
-
-    def __getitem__(self, span: slice) -> Floats:
-        start, stop, _ = span.indices(len(self))
-        offset = start * np.dtype(np.float16).itemsize
-        return np.fromfile(self.file, np.float16, max(stop - start, 0), offset=offset).astype(np.float32)
+def list_speakers(root: Path, how_to_get: str) -> dict[str, list[Path]]:
+    return files_by_speaker(speakers(root).train)
 
 
 def decoded_speakers(

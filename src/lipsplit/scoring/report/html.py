@@ -10,7 +10,7 @@ from lipsplit.scoring.report.parts import Page
 
 def write_page(path: Path, page: Page) -> None:
     templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("lipsplit.report", "."),
+        loader=jinja2.PackageLoader("lipsplit.scoring.report", "."),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
