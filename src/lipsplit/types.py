@@ -1,4 +1,4 @@
-"""The words that everything else uses."""
+"""The core types: sound, frames, face tracks, people and clips."""
 
 import math
 from collections.abc import Iterator, Sequence

@@ -10,14 +10,12 @@ from hypothesis import strategies as st
 
 from lipsplit.associate.activity import stream_activity
 from lipsplit.associate.costs import Costs
-from lipsplit.associate.solo import with_solo_voices
-from lipsplit.associate.talkers import assign_talkers
-from lipsplit.associate.votes.evidence import Vote
+from lipsplit.associate.talkers import assign_talkers, with_solo_voices
+from lipsplit.associate.fusion import Vote, scaled_margin_fusion
 from lipsplit.associate.votes.keypoints import KeypointScorer
 from lipsplit.associate.votes.speaker import SpeakerScorer
 from lipsplit.associate.votes.sync import SyncScorer
-from lipsplit.checkpoints.foreign import ModelUnavailable
-from lipsplit.checkpoints.releases import load_network
+from lipsplit.checkpoints import load_model
 from lipsplit.data.corpora.challenge import list_clips, read_landmarks
 from lipsplit.data.sound_files import SoundFile
 from lipsplit.errors import InputError, ModelError
@@ -44,7 +42,7 @@ def swapped(assignment):
 
 
 def scaled(scorer, name="vote", weight=1.0, scale=1.0):
-    return Vote(name, scorer, weight, calibrated=False, scale=scale)
+    return Vote(name, scorer, weight, fusion=scaled_margin_fusion, scale=scale)
 
 
 def margin(scorer, clip=CLIP, streams=STREAMS):
@@ -71,7 +69,7 @@ def test_when_all_abstain_the_order_stays_with_no_confidence():
     assignment = decide([scaled(Fixed(SWAP, weight=0), name) for name in "ab"])
     assert not swapped(assignment)
     assert assignment.summaries[0].votes == {"a": 0, "b": 0}
-    assert not assignment.margins.any()
+    assert (assignment.confidence == 0.5).all()
 
 
 def test_a_vote_that_is_not_finite_is_an_error():
@@ -82,7 +80,7 @@ def test_a_vote_that_is_not_finite_is_an_error():
 @pytest.fixture(scope="module")
 def scorers(stand_ins):
     def network(name, role):
-        return load_network(str(stand_ins / name), role).model
+        return load_model(str(stand_ins / name), role).model
 
     return {
         "keypoints": KeypointScorer(),
@@ -126,16 +124,6 @@ def test_on_real_faces_keypoints_prefer_the_sound_in_step_to_the_same_sound_shif
     assert share_that_prefers_sound_in_step(KeypointScorer(), shared) > 0.9
 
 
-def test_on_real_faces_the_released_syncnet_does_too(shared):
-    try:
-        model = load_network("ByteDance/LatentSync-1.5", "syncnet").model
-    except ModelError as error:
-        if not isinstance(error.__cause__, ModelUnavailable):
-            raise
-        pytest.skip("needs SyncNet's checkpoint from the Hugging Face hub")
-    assert share_that_prefers_sound_in_step(SyncScorer(model, step_frames=5), shared, clips=4) == 1
-
-
 def solo_voices(clip, streams=STREAMS):
     return with_solo_voices(clip, stream_activity(streams.T, clip.mixture)).voices
 
@@ -166,13 +154,13 @@ class Clock(SyncNet):
     def __init__(self):
         super().__init__(1, crop={"size": 4, "scale": 0.1, "drop": 0, "smoothing_frames": 1, "colour": True})
 
-    def columns(self, waves):
+    def audio_features(self, waves):
         return waves[:, ::SAMPLES_PER_FRAME, None]
 
-    def hear(self, columns, starts):
+    def encode_audio(self, columns, starts):
         return columns[:, starts]
 
-    def see(self, windows):
+    def encode_video(self, windows):
         return windows[:, 0, 0, 0, :1].float()
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import soundfile
 from scenes import Picture, save
 
-from lipsplit.associate.votes.evidence import UNFITTED, Evidence
+from lipsplit.associate.votes.base import Evidence
 from lipsplit.demo.speech import STEP, talk
 from lipsplit.types import SAMPLES_PER_FRAME, Clip, FaceTrack
 
@@ -47,7 +47,6 @@ class Fixed:
 
     values: object
     weight: float = 1.0
-    calibration: tuple = UNFITTED
     needs_voices: bool = False
 
     def score(self, clip, streams):

@@ -95,13 +95,13 @@ class Accelerator(pl.accelerators.CPUAccelerator):
 
 
 def pytest_configure():
-    from lipsplit.pipeline import settings
+    from lipsplit import devices
 
-    choose_device, start_trainer = settings.choose_device, pl.Trainer.__init__
+    choose_device, start_trainer = devices.choose_device, pl.Trainer.__init__
 
     def start_away(trainer, **arguments):
         away = {"accelerator": Accelerator(), "strategy": pl.strategies.SingleDeviceStrategy(DEVICE)}
         start_trainer(trainer, **arguments | away)
 
-    settings.choose_device = lambda name: choose_device(DEVICE if name == "auto" else name)
+    devices.choose_device = lambda name: choose_device(DEVICE if name == "auto" else name)
     pl.Trainer.__init__ = start_away

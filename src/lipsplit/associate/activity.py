@@ -1,4 +1,4 @@
-"""When each stream holds a voice, rather than silence or what leaked from the other."""
+"""Voice activity: when each stream holds a voice, rather than silence or what leaked from the other."""
 
 import numpy as np
 

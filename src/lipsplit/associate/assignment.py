@@ -1,4 +1,4 @@
-"""The outcome of association: whose each stream is, frame by frame."""
+"""The result of association: whose each stream is, frame by frame."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -16,7 +16,7 @@ PAUSE_IN_A_TURN_FRAMES, SHORTEST_TURN_FRAMES = 8, 9
 
 @dataclass(frozen=True)
 class VoteSummary:
-    """What each vote gave a person in all, and by how many frames their picture runs late."""
+    """Each vote's total score for one person, and by how many frames their picture runs late."""
 
     votes: Mapping[str, float]
     lag_frames: int
@@ -24,34 +24,39 @@ class VoteSummary:
 
 @dataclass(frozen=True)
 class Assignment:
-    """`owners` holds a person's index or `NOBODY`. It, `margins` and `activity` are (2, frames).
+    """The diarization of two streams.
 
-    `crowded` marks the frames in which more than two people seem to talk.
+    Attributes:
+        owners: (2, frames), a person's index or `NOBODY`.
+        confidence: (2, frames), the probability that the owner is right.
+        activity: (2, frames), from 0 to 1: how surely the stream holds speech.
+        summaries: One for each person.
+        crowded: (frames,), where more than two people seem to talk.
     """
 
     owners: NDArray[np.int64]
-    margins: NDArray[np.float64]
+    confidence: NDArray[np.float64]
     activity: Floats
     summaries: Sequence[VoteSummary] = ()
     crowded: NDArray[np.bool_] | None = None
+
+    @classmethod
+    def by_stream(cls, activity: Floats) -> Assignment:
+        """Each stream as an owner of its own, for a recording with no faces."""
+        return cls(np.indices(activity.shape)[0], np.full(activity.shape, 0.5), activity)
 
     def turns(self, owner: int) -> list[Span]:
         talking = ((self.owners == owner) & (self.activity >= TALKING)).any(0)
         return spans_of(talking, PAUSE_IN_A_TURN_FRAMES, min(SHORTEST_TURN_FRAMES, (len(talking) + 1) // 2))
 
-    def margins_of(self, owner: int) -> NDArray[np.float64]:
-        """(frames,): the margin of the owner's more active stream, and NaN where the owner is not talking."""
+    def confidence_of(self, owner: int) -> NDArray[np.float64]:
+        """(frames,): the confidence in the owner's more active stream, and NaN where the owner is not talking."""
         activity = self.activity * (self.owners == owner)
-        margins = np.take_along_axis(self.margins, activity.argmax(0)[None], 0)[0]
-        return np.where(activity.max(0) >= TALKING, margins, np.nan)
+        confidence = np.take_along_axis(self.confidence, activity.argmax(0)[None], 0)[0]
+        return np.where(activity.max(0) >= TALKING, confidence, np.nan)
 
     def among(self, people: Sequence[int]) -> Assignment:
-        """With only these people, numbered afresh. What the others had is nobody's."""
+        """The same with only these people, numbered afresh. What the others had is nobody's."""
         numbers = np.full(len(self.summaries) + 1, NOBODY)
         numbers[list(people)] = range(len(people))
         return replace(self, owners=numbers[self.owners], summaries=[self.summaries[index] for index in people])
-
-
-def unassigned(activity: Floats) -> Assignment:
-    """Each stream as an owner of its own."""
-    return Assignment(np.indices(activity.shape)[0], np.zeros(activity.shape), activity)

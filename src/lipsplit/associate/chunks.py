@@ -1,4 +1,4 @@
-"""A long recording is decided a minute at a time, so that time and memory grow only as its length does."""
+"""Chunks of a minute, in which a recording is decoded so that time and memory grow only as its length does."""
 
 from dataclasses import dataclass
 
@@ -10,7 +10,7 @@ CHUNK_FRAMES, CONTEXT_FRAMES = 60 * FRAME_RATE, 10 * FRAME_RATE
 
 @dataclass(frozen=True)
 class Chunk:
-    """Frames that are decided together. Only `kept` of them count; the rest are context."""
+    """Frames that are decoded together. Only `kept` of them count; the rest are context."""
 
     frames: slice
     kept: slice

@@ -1,39 +1,39 @@
-"""What association believes before it has looked: the price, in nats, of each thing that a path can do."""
+"""The priors of association: transition costs and costs per frame, in nats."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
+from pydantic import NonNegativeFloat, PositiveFloat
 
 from lipsplit.associate.viterbi import Scores
 from lipsplit.separate.windows import WindowBoundary
+from lipsplit.settings import Settings
 from lipsplit.types import Floats
 
 
-@dataclass(frozen=True)
-class Costs:
-    """Prices per frame are for a fully active stream.
+class Costs(Settings):
+    """What each move of the Viterbi path costs. Costs per frame are for a fully active stream.
 
     Attributes:
         change_in_silence, change_in_speech: For a stream to pass to another owner.
-        swap_in_window: For the separator to have exchanged its two voices in mid-window.
-        swap_at_seam: The same between two windows that agree fully. It falls to nothing as they agree less.
+        swap_in_window: For the separator to have swapped its two voices in mid-window.
+        swap_at_boundary: The same between two windows that agree fully. It falls to nothing as they agree less.
         nobody_per_frame: For a voice to belong to no visible face.
         unseen_per_frame: On top of that, for it to belong to a person who is out of view.
         still_per_frame: For it to belong to a face whose lips keep still.
         shared_per_frame: For both streams to be one person's, as when the separator splits a voice.
-        doubt: Margins are divided by this to give log-odds, as neighbouring frames are not independent.
+        temperature: Margins are divided by this to give log-odds, as neighbouring frames are not independent.
     """
 
-    change_in_silence: float = 2.0
-    change_in_speech: float = 10.0
-    swap_in_window: float = 14.0
-    swap_at_seam: float = 14.0
-    nobody_per_frame: float = 0.14
-    unseen_per_frame: float = 0.005
-    still_per_frame: float = 0.2
-    shared_per_frame: float = 0.12
-    doubt: float = 3.5
+    change_in_silence: NonNegativeFloat = 2.0
+    change_in_speech: NonNegativeFloat = 10.0
+    swap_in_window: NonNegativeFloat = 14.0
+    swap_at_boundary: NonNegativeFloat = 14.0
+    nobody_per_frame: NonNegativeFloat = 0.14
+    unseen_per_frame: NonNegativeFloat = 0.005
+    still_per_frame: NonNegativeFloat = 0.2
+    shared_per_frame: NonNegativeFloat = 0.12
+    temperature: PositiveFloat = 3.5
 
     def change_costs(self, activity: Floats) -> Scores:
         return self.change_in_silence + (self.change_in_speech - self.change_in_silence) * activity.astype(np.float64)
@@ -41,8 +41,8 @@ class Costs:
     def swap_costs(self, boundaries: Sequence[WindowBoundary], frames: int) -> Scores:
         costs = np.full(frames, self.swap_in_window, np.float64)
         for boundary in boundaries:
-            costs[boundary.frame] = min(self.swap_at_seam * boundary.agreement, self.swap_in_window)
+            costs[boundary.frame] = min(self.swap_at_boundary * boundary.agreement, self.swap_in_window)
         return costs
 
     def confidence(self, margins: Scores) -> Scores:
-        return 1 / (1 + np.exp(-margins / self.doubt))
+        return 1 / (1 + np.exp(-margins / self.temperature))

@@ -6,35 +6,46 @@ from dataclasses import replace
 import numpy as np
 
 from lipsplit.associate.assignment import TALKING, Assignment
-from lipsplit.associate.votes.evidence import VoiceJudge
+from lipsplit.associate.fusion import Vote
+from lipsplit.associate.votes.base import SpeakerEmbedder
 from lipsplit.faces.appearance import likeness_distances
 from lipsplit.faces.people import left_to_right
 from lipsplit.timeline import spans_of
 from lipsplit.types import FRAME_RATE, SAMPLES_PER_FRAME, Floats, Person, Sound
 
-SURE_MARGIN = 4.0
+SURE = 0.7582
 SHORTEST_PIECE_FRAMES, LONGEST_PIECE_FRAMES = FRAME_RATE // 2, 3 * FRAME_RATE
 LEAST_VOICE_FRAMES, MOST_VOICE_FRAMES = FRAME_RATE, 30 * FRAME_RATE
 # How unlike two may look, in CIELAB units, and still be one person.
 LOOK_IF_ONE_IS_SILENT, LOOK_IF_VOICES_AGREE = 13.0, 24.0
-SAME_VOICE = 0.7  # Cosine between two voiceprints from one recording.
+SAME_VOICE = 0.7  # Cosine between two speaker embeddings from one recording.
+
+
+def speaker_vote(votes: Sequence[Vote]) -> Vote | None:
+    """The first vote that gives speaker embeddings."""
+    return next((vote for vote in votes if isinstance(vote.scorer, SpeakerEmbedder)), None)
+
+
+def _similarities(vote: Vote, first: Sequence[Floats], second: Sequence[Floats]) -> Floats:
+    assert isinstance(vote.scorer, SpeakerEmbedder)
+    return vote.scorer.embed_speakers(first) @ vote.scorer.embed_speakers(second).T
 
 
 def with_voices(people: Sequence[Person], assignment: Assignment, streams: Sound) -> list[Person]:
     """Gives each person who has none a sample of the speech that their lips leave no doubt about, cleanest first."""
-    sure = (assignment.margins >= SURE_MARGIN) & (assignment.activity >= TALKING)
+    sure = (assignment.confidence >= SURE) & (assignment.activity >= TALKING)
     learnt = []
     for index, person in enumerate(people):
         seen = np.zeros(sure.shape[1], bool)
         for track in person.tracks:
             seen[track.start : track.stop] = track.quality[: len(seen) - track.start] > 0
-        pieces = [
-            (assignment.activity[1 - stream, first:last].mean().round(1), -(last - first), stream, first, last)
-            for stream, row in enumerate(sure & (assignment.owners == index) & seen)
-            for start, stop in spans_of(row, bridge=4, shortest=SHORTEST_PIECE_FRAMES)
-            for first in range(start, stop - SHORTEST_PIECE_FRAMES + 1, LONGEST_PIECE_FRAMES)
-            for last in [min(first + LONGEST_PIECE_FRAMES, stop)]
-        ]
+        pieces = []
+        for stream, row in enumerate(sure & (assignment.owners == index) & seen):
+            for start, stop in spans_of(row, bridge=4, shortest=SHORTEST_PIECE_FRAMES):
+                for first in range(start, stop - SHORTEST_PIECE_FRAMES + 1, LONGEST_PIECE_FRAMES):
+                    last = min(first + LONGEST_PIECE_FRAMES, stop)
+                    overlap = assignment.activity[1 - stream, first:last].mean().round(1)
+                    pieces.append((overlap, first - last, stream, first, last))
         # Among pieces that are as good, a spread over the whole recording covers more of a voice's moods.
         np.random.default_rng(0).shuffle(pieces)
         waves, frames = [], 0
@@ -47,7 +58,7 @@ def with_voices(people: Sequence[Person], assignment: Assignment, streams: Sound
     return learnt
 
 
-def joined_by_voice(people: Sequence[Person], scorer: VoiceJudge) -> list[Person]:
+def joined_by_voice(people: Sequence[Person], vote: Vote) -> list[Person]:
     """Colours alone cannot tell one person in two shots from two who look alike; their voices can.
 
     Someone who never talks is joined more readily, as a mistake there puts no voice in the wrong file.
@@ -59,7 +70,7 @@ def joined_by_voice(people: Sequence[Person], scorer: VoiceJudge) -> list[Person
     voiced = [index for index, person in enumerate(people) if person.voice is not None]
     allowed = np.full(looks.shape, LOOK_IF_ONE_IS_SILENT)
     if samples := [person.voice for person in people if person.voice is not None]:
-        allowed[np.ix_(voiced, voiced)] = LOOK_IF_VOICES_AGREE * (scorer.likeness(samples, samples) >= SAME_VOICE)
+        allowed[np.ix_(voiced, voiced)] = LOOK_IF_VOICES_AGREE * (_similarities(vote, samples, samples) >= SAME_VOICE)
     group_of, groups = np.arange(len(people)), dict(enumerate(people))
     for first, second in sorted(np.argwhere(np.triu(looks < allowed, 1)).tolist(), key=lambda pair: looks[*pair]):
         kept, gone = group_of[first], group_of[second]
@@ -76,16 +87,16 @@ def _joined(first: Person, second: Person) -> Person:
     return replace(first, tracks=sorted([*first.tracks, *second.tracks], key=lambda track: track.start), voice=voice)
 
 
-def with_names(people: Sequence[Person], enrolments: Mapping[str, Floats], scorer: VoiceJudge) -> list[Person]:
+def with_names(people: Sequence[Person], enrolments: Mapping[str, Floats], vote: Vote) -> list[Person]:
     """Each name goes to the face that sounds most like its sample, or else to one more person, who is never seen."""
     named, unmatched = list(people), dict(enrolments)
     voices = {index: person.voice for index, person in enumerate(people) if person.voice is not None}
     if voices and enrolments:
         names, indices = list(enrolments), list(voices)
-        likeness = scorer.likeness(list(enrolments.values()), list(voices.values()))
-        while likeness.max() >= scorer.calibration[1]:
-            row, column = np.unravel_index(likeness.argmax(), likeness.shape)
+        similarity = _similarities(vote, list(enrolments.values()), list(voices.values()))
+        while similarity.max() >= vote.calibration.threshold:
+            row, column = np.unravel_index(similarity.argmax(), similarity.shape)
             index, name = indices[column], names[row]
             named[index] = replace(named[index], name=name, voice=np.concatenate([voices[index], unmatched.pop(name)]))
-            likeness[row], likeness[:, column] = -np.inf, -np.inf
+            similarity[row], similarity[:, column] = -np.inf, -np.inf
     return named + [Person([], voice=sample, name=name) for name, sample in unmatched.items()]

@@ -1,16 +1,16 @@
-"""The best path through time of who owns each of two streams."""
+"""Viterbi decoding of who owns each of two streams."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-Scores = NDArray[np.float64]
+type Scores = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
 class Path:
-    """`owners` is (2, frames). `margins` is how much worse the best path is that differs in that very place."""
+    """The best path. `owners` is (2, frames), and `margins` its lead over the best that differs in that place."""
 
     owners: NDArray[np.int64]
     margins: Scores

@@ -1,4 +1,4 @@
-"""Recording, to streams, to owners, to result."""
+"""The pipeline: separation, face tracking, association and enhancement."""
 
 import hashlib
 import json
@@ -11,10 +11,10 @@ import numpy as np
 
 from lipsplit.associate.assignment import Assignment, unassigned
 from lipsplit.associate.costs import Costs
-from lipsplit.associate.identity import joined_by_voice, with_names, with_voices
-from lipsplit.associate.people import Association
+from lipsplit.associate.identity import speaker_vote
+from lipsplit.associate.recording import Association
 from lipsplit.associate.talkers import assign_talkers
-from lipsplit.associate.votes.evidence import VoiceJudge, Vote
+from lipsplit.associate.fusion import Vote
 from lipsplit.enhance.chain import Enhancer
 from lipsplit.errors import ConfigError
 from lipsplit.faces.fan import FanLandmarks
@@ -38,7 +38,6 @@ class Pipeline:
 
     separator: WindowedSeparator
     votes: Sequence[Vote]
-    rules: Costs
     models: Mapping[str, Any]
     settings: PipelineSettings
     enhancer: Enhancer = field(default_factory=Enhancer)
@@ -47,9 +46,9 @@ class Pipeline:
     @cached_property
     def fingerprint(self) -> str:
         """Equal for pipelines with the same weights and settings, wherever those are kept."""
-        votes = {name: asdict(replace(vote, weights="")) for name, vote in self.settings.votes.items()}
+        votes = {name: vote.model_dump(exclude={"weights"}) for name, vote in self.settings.votes.items()}
         digests = [model["sha256"] for model in self.models.values() if isinstance(model, Mapping)]
-        facts = [asdict(self.separator.windowing), votes, asdict(self.rules), digests, repr(self.enhancer.gain)]
+        facts = [asdict(self.separator.windowing), votes, self.settings.costs.model_dump(), digests, repr(self.enhancer.gain)]
         facts.append(self.separator.precision)
         return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:16]
 
@@ -79,7 +78,7 @@ class Pipeline:
                 once, each on its own thread.
         """
         selection = Selection(start, end, audio_stream, channel)
-        if enrol and self._voice_scorer is None:
+        if enrol and speaker_vote(self.votes) is None:
             raise ConfigError(f"the pipeline {self.settings.name} has no vote 'voice', so it takes no enrolments")
         enrolments = {name: read_enrolment(sample) for name, sample in (enrol or {}).items()}
         if not isinstance(source, Clip):
@@ -92,10 +91,10 @@ class Pipeline:
         with in_background(partial(self.separator.separate, [recording.sound]), progress) as separating:
             people = self._find_people(recording, progress) if people is None else people
             (streams,) = separating.result()
-        association = Association(recording.sound, streams, self.rules)
-        people, assignment = self._associate(association, people, enrolments, not isinstance(source, Clip), progress)
+        association = Association(recording.sound, streams, self.votes, self.settings.costs, progress)
+        people, assignment = association.assign(people, enrolments, drop_passers_by=not isinstance(source, Clip))
         sound, enhancement = self.enhancer(recording.sound, streams.sound, progress)
-        return Result(Outcome(recording, sound, people, assignment, self.rules, enhancement), self.models)
+        return Result(Outcome(recording, sound, people, assignment, enhancement), self.models)
 
     def separate_talkers(self, clips: Sequence[Clip]) -> list[Result]:
         """For clips in which every face talks, as in the challenge. They share batches, and nothing else."""
@@ -106,15 +105,11 @@ class Pipeline:
         for clip in clips:
             streams = separated[clip.mixture.dtype, clip.mixture.tobytes()]
             recording, people = _in_memory(clip)
-            assignment = assign_talkers(clip, streams, self.votes, self.rules)
+            assignment = assign_talkers(clip, streams, self.votes, self.settings.costs)
             sound, enhancement = self.enhancer(recording.sound, streams.sound)
-            outcome = Outcome(recording, sound, people, assignment, self.rules, enhancement, everyone_talks=True)
+            outcome = Outcome(recording, sound, people, assignment, enhancement, everyone_talks=True)
             results.append(Result(outcome, self.models))
         return results
-
-    @cached_property
-    def _voice_scorer(self) -> VoiceJudge | None:
-        return next((vote.scorer for vote in self.votes if isinstance(vote.scorer, VoiceJudge)), None)
 
     def _find_people(self, recording: Recording, progress: Progress) -> list[Person]:
         if recording.picture is None:
@@ -125,28 +120,6 @@ class Pipeline:
             return people
         progress("Placing landmarks", 0, 0)
         return [replace(person, tracks=list(map(self.landmarks, person.tracks))) for person in people]
-
-    def _associate(
-        self,
-        association: Association,
-        people: list[Person],
-        enrolments: Mapping[str, Floats],
-        tracked: bool,
-        progress: Progress,
-    ) -> tuple[list[Person], Assignment]:
-        """First by the lips alone. That teaches each person's voice, which then has its say too."""
-        # Silence and "nobody" can be weighed only against likelihood ratios.
-        votes = [replace(vote, calibrated=True) for vote in self.votes]
-        assignment = association.decide(people, [vote for vote in votes if not vote.scorer.needs_voices], progress)
-        if self._voice_scorer is not None:
-            people = joined_by_voice(with_voices(people, assignment, association.streams.sound), self._voice_scorer)
-            people = with_names(people, enrolments, self._voice_scorer)
-            assignment = association.decide(people, votes, progress)
-        if tracked:
-            frames = assignment.owners.shape[1]
-            kept = [i for i, person in enumerate(people) if assignment.turns(i) or not is_passer_by(person, frames)]
-            people, assignment = [people[index] for index in kept], assignment.among(kept)
-        return people, assignment if people else unassigned(association.activity)
 
 
 def _in_memory(clip: Clip) -> tuple[Recording, list[Person]]:

@@ -1,83 +1,98 @@
-"""Reading a pipeline's config: which separator, which votes, and by what rules."""
+"""A pipeline's settings: its separator, its votes and its enhancement."""
 
-import math
-from dataclasses import dataclass, field
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, cast
+from typing import Annotated, Any, Literal, Self
 
 import yaml
-from omegaconf import MISSING, OmegaConf
-from omegaconf.errors import OmegaConfBaseException
+from pydantic import Field, NonNegativeFloat, PositiveFloat, field_validator, model_validator
 
+from lipsplit.associate.costs import Costs
 from lipsplit.errors import ConfigError
-from lipsplit.files import CONFIGS
+from lipsplit.files import CONFIGS, read_text
+from lipsplit.settings import Settings, validate
 
 
-@dataclass
-class VoteSettings:
-    """`weights` names the model, if the vote has one, and `options` go to the scorer."""
+class VoteSettings(Settings):
+    """One vote. Its `kind` defaults to its name, `weights` names its model, and `options` go to its scorer."""
 
+    kind: str | None = None
     weights: str | None = None
-    weight: float = 1.0
+    weight: NonNegativeFloat = 1.0
     calibrated: bool = True
-    options: dict[str, Any] = field(default_factory=dict)
+    options: dict[str, Any] = {}  # noqa: RUF012
 
 
-@dataclass
-class EnhanceSettings:
-    """`router` and `denoiser` name weights. `gain` is capped by the peak, and `loudness` is in LUFS."""
+class EnhanceSettings(Settings):
+    """What follows separation. `gain` is capped by the peak, and `loudness` is in LUFS."""
 
     router: str | None = None
     denoiser: str | None = None
-    gain: float | None = None
-    loudness: float | None = None
+    gain: PositiveFloat | None = None
+    loudness: Annotated[float, Field(gt=-70, lt=0)] | None = None
 
-    def __post_init__(self) -> None:
+    @model_validator(mode="after")
+    def _one_level(self) -> Self:
         if self.gain is not None and self.loudness is not None:
-            raise ConfigError("enhance takes a gain or a loudness, not both; set the other to null")
-        if self.gain is not None and not 0 < self.gain < math.inf:
-            raise ConfigError(f"enhance.gain must be above 0, not {self.gain}")
-        if self.loudness is not None and not -70 < self.loudness < 0:
-            raise ConfigError(f"the loudness must be between -70 and 0 LUFS, such as -23, not {self.loudness:g}")
+            raise ValueError("takes a gain or a loudness, not both; set the other to null")
+        return self
 
 
-@dataclass
-class PipelineSettings:
-    """`scales` is the run that fitted the votes' scales, and `fan` names FAN's weights."""
+class PipelineSettings(Settings):
+    """The keys of a pipeline's file, which docs/pipelines.md describes."""
 
-    name: str = MISSING
-    separator: str = MISSING
-    window_seconds: float = MISSING
-    overlap_seconds: float = MISSING
-    precision: str = "fp32"
-    votes: dict[str, VoteSettings] = field(default_factory=dict)
-    rules: dict[str, float] = field(default_factory=dict)
+    name: str
+    separator: str
+    window_seconds: PositiveFloat
+    overlap_seconds: PositiveFloat
+    precision: Literal["fp32", "bf16", "auto"] = "fp32"
+    votes: dict[str, VoteSettings]
+    costs: Costs = Costs()
     scales: str | None = None
     fan: str | None = None
-    enhance: EnhanceSettings = field(default_factory=EnhanceSettings)
+    enhance: EnhanceSettings = EnhanceSettings()
     how_to_train: str | None = None
 
+    @field_validator("votes")
+    @classmethod
+    def _weighted_only(cls, votes: dict[str, VoteSettings]) -> dict[str, VoteSettings]:
+        return {name: vote for name, vote in votes.items() if vote.weight}
 
-def read_settings(pipeline: Any, separator: str | Path | None, matcher: str | Path | None) -> PipelineSettings:
-    """`pipeline` is the name of a shipped config, a YAML file, or the settings themselves."""
+    def changed(self, **changes: Any) -> PipelineSettings:
+        """A copy with other values for these keys, validated again."""
+        return validate(PipelineSettings, self.model_dump() | changes)
+
+
+def read_settings(pipeline: Any) -> PipelineSettings:
+    """`pipeline` is the name of a shipped pipeline, a YAML file, or a mapping of the same settings."""
+    if not isinstance(pipeline, str | Path):
+        return validate(PipelineSettings, _plain(pipeline), "pipeline")
+    path = _config_file(str(pipeline))
     try:
-        given = OmegaConf.load(_config_file(str(pipeline))) if isinstance(pipeline, str | Path) else pipeline
-        settings = cast(PipelineSettings, OmegaConf.to_object(OmegaConf.merge(PipelineSettings, given)))
-    except (OmegaConfBaseException, yaml.YAMLError, OSError, UnicodeError) as error:
-        where = pipeline if isinstance(pipeline, str | Path) else "pipeline"
-        raise ConfigError(f"{where}: is not a pipeline's config ({str(error).splitlines()[0]})") from error
-    for name, vote in settings.votes.items():
-        if not 0 <= vote.weight < math.inf:
-            raise ConfigError(f"the weight of the vote {name} must be 0 or more, not {vote.weight}")
-    settings.votes = {name: vote for name, vote in settings.votes.items() if vote.weight}
-    if separator is not None:
-        # What a lower precision costs is known only for the pipeline's own separator.
-        settings.separator, settings.precision = str(separator), "fp32"
-    if matcher is not None:
-        if "lips" not in settings.votes:
-            raise ConfigError(f"the pipeline {settings.name} has no vote 'lips', so it takes no matcher")
-        settings.votes["lips"].weights = str(matcher)
-    return settings
+        return validate(PipelineSettings, yaml.load(read_text(path), _UniqueKeyLoader), file=pipeline)
+    except yaml.MarkedYAMLError as error:
+        mark = error.problem_mark
+        line = f"line {mark.line + 1} ({read_text(path).split('\n')[mark.line].strip()[:60]}) " if mark else ""
+        raise ConfigError(f"{pipeline}: {line}is not valid YAML: {error.problem}") from error
+    except yaml.YAMLError as error:
+        raise ConfigError(f"{pipeline}: is not a YAML file ({str(error).splitlines()[0]})") from error
+
+
+class _UniqueKeyLoader(yaml.SafeLoader):
+    """PyYAML lets the last of two equal keys win, which would ignore a setting silently."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        names = [key.value for key, _ in node.value]
+        for index, (key, _) in enumerate(node.value):
+            if key.value in names[:index]:
+                raise yaml.MarkedYAMLError(problem=f"{key.value} is set twice", problem_mark=key.start_mark)
+        return super().construct_mapping(node, deep)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    return str(value) if isinstance(value, Path) else value
 
 
 def _config_file(pipeline: str) -> Path:

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lipsplit.associate.activity import frame_power
-from lipsplit.associate.mouth import MOVING, STILL, Series, change, local_mean, movement, opening_change
-from lipsplit.associate.votes.evidence import UNFITTED, Evidence
+from lipsplit.associate.motion import MOVING_DEVIATION, STILL_DEVIATION, Series, central_difference, local_mean, opening_change, opening_deviation
+from lipsplit.associate.votes.base import Evidence
 from lipsplit.types import FRAME_RATE, Clip, Floats
 
 CORRELATION_REACH, STILL_REACH = 2 * FRAME_RATE, FRAME_RATE // 2
@@ -19,18 +19,18 @@ LOUDNESS_EXPONENT = 0.25  # Of power, so that one loud vowel does not decide.
 class KeypointScorer:
     """A frame's value is its term of a correlation. Lips that are unseen or still abstain."""
 
-    calibration: tuple[float, float] = UNFITTED
     needs_voices: ClassVar[bool] = False
 
     def score(self, clip: Clip, streams: Floats) -> Evidence:
-        swell = change(frame_power(streams.T).astype(np.float64) ** LOUDNESS_EXPONENT)
+        swell = central_difference(frame_power(streams.T).astype(np.float64) ** LOUDNESS_EXPONENT)
         values = np.zeros((len(streams), len(clip.faces), 1, clip.frames), np.float32)
         weights = np.zeros(values.shape[1:], np.float32)
         for index, track in enumerate(clip.faces):
             face = track.span(clip.start, clip.start + clip.frames)
             lips, valid = opening_change(face)
             values[:, index, 0] = _standardised(lips, valid) * _standardised(swell, valid)
-            weights[index, 0] = valid * face.quality * np.interp(movement(face, STILL_REACH), (STILL, MOVING), (0, 1))
+            moving = np.interp(opening_deviation(face, STILL_REACH), (STILL_DEVIATION, MOVING_DEVIATION), (0, 1))
+            weights[index, 0] = valid * face.quality * moving
         return Evidence(values, weights)
 
 

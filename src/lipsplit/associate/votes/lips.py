@@ -6,8 +6,10 @@ from typing import ClassVar
 import numpy as np
 import torch
 import torch.nn.functional as F
+from pydantic import NonNegativeInt
 
-from lipsplit.associate.votes.evidence import Evidence
+from lipsplit.associate.motion import repeated_frames
+from lipsplit.associate.votes.base import Calibration, Evidence
 from lipsplit.associate.votes.lip_inputs import crop_of, face_inputs
 from lipsplit.models.matchers.avclip import AVClip
 from lipsplit.timeline import spans_of
@@ -18,14 +20,15 @@ FROZEN_FRAMES = 4  # Fewer repeats are a low frame rate.
 
 @dataclass(frozen=True)
 class LipScorer:
+    """The cosine between AV-CLIP's embeddings, at each lag of up to `max_lag_frames` either way."""
+
     model: AVClip
-    max_lag_frames: int = 0
+    max_lag_frames: NonNegativeInt = 0
     needs_voices: ClassVar[bool] = False
 
     @property
-    def calibration(self) -> tuple[float, float]:
-        slope, threshold = self.model.calibration.tolist()
-        return slope, threshold
+    def calibration(self) -> Calibration:
+        return Calibration(*self.model.calibration.tolist())
 
     @torch.inference_mode()
     def score(self, clip: Clip, streams: Floats) -> Evidence:
@@ -43,7 +46,7 @@ class LipScorer:
 def _usable(face: FaceTrack) -> Floats:
     """A picture that freezes in mid-motion says nothing. One that never moves is a poster, which says plenty."""
     quality = face.quality.copy()
-    repeats = np.append(False, (face.landmarks[1:] == face.landmarks[:-1]).all((1, 2))) & (quality > 0)
+    repeats = repeated_frames(face) & (quality > 0)
     if repeats.sum() < 0.9 * np.count_nonzero(quality):
         for start, stop in spans_of(repeats, shortest=FROZEN_FRAMES):
             quality[start:stop] = 0

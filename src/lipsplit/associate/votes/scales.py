@@ -1,4 +1,4 @@
-"""What puts DAVE's votes on one scale, and the run folder that keeps it."""
+"""`scales.json`: the fitted normalisation of DAVE's votes."""
 
 import json
 import math
@@ -16,11 +16,11 @@ SCALES_FILE = "scales.json"
 
 @dataclass(frozen=True)
 class Scale:
-    """One vote's.
+    """How one vote's raw scores are normalised.
 
     Attributes:
         margin: The median size of its margin between the two assignments of a clip.
-        slope, threshold: Its `Scorer.calibration`, for recordings in which a voice may be nobody's.
+        slope, threshold: Its calibration, for recordings in which a voice may be nobody's.
         fitted_for: The digest of its weights, and its options.
     """
 

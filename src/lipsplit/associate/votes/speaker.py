@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 import torch
 
-from lipsplit.associate.votes.evidence import UNFITTED, Evidence
+from lipsplit.associate.votes.base import Evidence
 from lipsplit.associate.votes.voice import ENOUGH_SAMPLES
 from lipsplit.models.speakers.wespeaker import SHORTEST_SAMPLES, WeSpeakerResNet
 from lipsplit.timeline import equal_spans
@@ -19,10 +19,9 @@ SILENT_PIECE = 1e-3  # Of the power of the loudest.
 
 @dataclass(frozen=True)
 class SpeakerScorer:
-    """A face with no sample abstains."""
+    """Scores pieces of up to four seconds. A face with no sample abstains."""
 
     model: WeSpeakerResNet
-    calibration: tuple[float, float] = UNFITTED
     needs_voices: ClassVar[bool] = True
 
     def score(self, clip: Clip, streams: Floats) -> Evidence:
@@ -31,21 +30,18 @@ class SpeakerScorer:
         known = {face: x for face, x in enumerate(clip.voices) if x is not None and len(x) >= SHORTEST_SAMPLES}
         if not known or streams.shape[1] < SHORTEST_SAMPLES:
             return Evidence(values, weights)
-        faces, prints = list(known), self._embed(list(known.values()))
-        say = np.minimum([len(sample) / ENOUGH_SAMPLES for sample in known.values()], 1)
+        faces, embeddings = list(known), self.embed_speakers(list(known.values()))
+        reliability = np.minimum([len(sample) / ENOUGH_SAMPLES for sample in known.values()], 1)
         spans = equal_spans(clip.frames, PIECE_FRAMES)
         pieces = [streams[:, start * SAMPLES_PER_FRAME : stop * SAMPLES_PER_FRAME] for start, stop in spans]
         powers = np.array([piece.var(1) for piece in pieces])
         for (start, stop), piece, audible in zip(spans, pieces, powers > SILENT_PIECE * powers.max(), strict=True):
             for stream in np.flatnonzero(audible):
-                values[stream, faces, 0, start:stop] = prints @ self._embed([piece[stream]]).T
-                weights[stream, faces, 0, start:stop] = say[:, None]
+                values[stream, faces, 0, start:stop] = embeddings @ self.embed_speakers([piece[stream]]).T
+                weights[stream, faces, 0, start:stop] = reliability[:, None]
         return Evidence(values, weights)
 
-    def likeness(self, first: Sequence[Floats], second: Sequence[Floats]) -> Floats:
-        return self._embed(first) @ self._embed(second).T
-
     @torch.inference_mode()
-    def _embed(self, waves: Sequence[Floats]) -> Floats:
+    def embed_speakers(self, samples: Sequence[Floats]) -> Floats:
         device = self.model.seg_1.weight.device
-        return torch.cat([self.model(torch.tensor(wave, device=device)[None]) for wave in waves]).cpu().numpy()
+        return torch.cat([self.model(torch.tensor(wave, device=device)[None]) for wave in samples]).cpu().numpy()

@@ -11,7 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from torch import Tensor
 
-from lipsplit.associate.votes.evidence import UNFITTED, Evidence
+from lipsplit.associate.votes.base import Evidence
 from lipsplit.errors import ConfigError
 from lipsplit.faces.aligned import aligned_lower_faces
 from lipsplit.faces.crop import LipCrop
@@ -31,7 +31,6 @@ class SyncScorer:
 
     model: SyncNet | StableSyncNet
     step_frames: int = 1
-    calibration: tuple[float, float] = UNFITTED
     needs_voices: ClassVar[bool] = False
 
     def __post_init__(self) -> None:

@@ -9,12 +9,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from lipsplit.associate.votes.evidence import Evidence
+from lipsplit.associate.votes.base import Calibration, Evidence
 from lipsplit.models.speakers.voiceprint import Voiceprint
 from lipsplit.types import SAMPLE_RATE, Clip, Floats
 
 REACH_FRAMES = 15  # To either side, which makes the 1.2 s that the model is trained on.
-# A shorter sample has less say: it is often the very turn that it is asked about, and would only confirm itself.
+# A shorter sample has less weight: it is often the very turn that it is asked about, and would only confirm itself.
 ENOUGH_SAMPLES = 12 * SAMPLE_RATE
 OWN_SPREAD = 0.25
 MAX_EVIDENCE = 0.25  # Of cosine. People shout, laugh and whisper, so no sound is ever proof.
@@ -22,13 +22,14 @@ MAX_EVIDENCE = 0.25  # Of cosine. People shout, laugh and whisper, so no sound i
 
 @dataclass(frozen=True)
 class VoiceScorer:
+    """The cosine between the speaker embedding around each frame and that of a person's sample."""
+
     model: Voiceprint
     needs_voices: ClassVar[bool] = True
 
     @property
-    def calibration(self) -> tuple[float, float]:
-        slope, threshold = self.model.calibration.tolist()
-        return slope, threshold
+    def calibration(self) -> Calibration:
+        return Calibration(*self.model.calibration.tolist())
 
     @torch.inference_mode()
     def score(self, clip: Clip, streams: Floats) -> Evidence:
@@ -47,12 +48,10 @@ class VoiceScorer:
         return Evidence(values, weights)
 
     @torch.inference_mode()
-    def likeness(self, first: Sequence[Floats], second: Sequence[Floats]) -> Floats:
-        """The cosine between the voiceprint of each sample of `first` and each of `second`."""
-        prints = [torch.stack([self._windows(x[None])[0].sum(0) for x in samples]) for samples in (first, second)]
-        return (F.normalize(prints[0]) @ F.normalize(prints[1]).T).cpu().numpy()
+    def embed_speakers(self, samples: Sequence[Floats]) -> Floats:
+        return F.normalize(torch.stack([self._windows(sample[None])[0].sum(0) for sample in samples])).cpu().numpy()
 
     def _windows(self, waves: Floats) -> Tensor:
-        """(batch, frames, width): the voiceprint around each frame."""
+        """(batch, frames, width): the speaker embedding around each frame."""
         frames = self.model(torch.tensor(waves, device=self.model.calibration.device))
         return F.normalize(F.avg_pool1d(F.pad(frames.mT, (REACH_FRAMES,) * 2), 2 * REACH_FRAMES + 1, 1).mT, dim=-1)

@@ -1,0 +1,101 @@
+"""Building a pipeline's votes from their settings."""
+
+import typing
+from collections.abc import Callable, Mapping
+from dataclasses import MISSING, fields
+from typing import Any, NamedTuple
+
+from pydantic import create_model
+
+from lipsplit.associate.fusion import Vote, likelihood_ratio_fusion, mean_fusion, scaled_margin_fusion
+from lipsplit.associate.votes.base import UNCALIBRATED, Calibration
+from lipsplit.associate.votes.keypoints import KeypointScorer
+from lipsplit.associate.votes.lips import LipScorer
+from lipsplit.associate.votes.scales import Scale
+from lipsplit.associate.votes.speaker import SpeakerScorer
+from lipsplit.associate.votes.sync import SyncScorer
+from lipsplit.associate.votes.voice import VoiceScorer
+from lipsplit.errors import ConfigError, ModelError
+from lipsplit.pipeline.settings import PipelineSettings
+from lipsplit.settings import Settings, validate
+
+
+class VoteKind(NamedTuple):
+    """A scorer's dataclass, and the role of the model that it takes as its field `model`, if any."""
+
+    scorer: Any
+    role: str | None = None
+
+    @property
+    def is_calibrated(self) -> bool:
+        """Whether training gave it a calibration. One that has none needs the pipeline's `scales`."""
+        return hasattr(self.scorer, "calibration")
+
+
+VOTE_KINDS = {
+    "lips": VoteKind(LipScorer, "matcher"),
+    "voice": VoteKind(VoiceScorer, "voiceprint"),
+    "voiceprint": VoteKind(SpeakerScorer, "speaker embedding"),
+    "stable_syncnet": VoteKind(SyncScorer, "stable syncnet"),
+    "syncnet": VoteKind(SyncScorer, "syncnet"),
+    "keypoints": VoteKind(KeypointScorer),
+}
+
+
+def vote_kind(name: str, settings: PipelineSettings) -> VoteKind:
+    kind = settings.votes[name].kind or name
+    if kind not in VOTE_KINDS:
+        raise ConfigError(f"votes.{name}: the kind {kind} is unknown; there are {', '.join(VOTE_KINDS)}")
+    return VOTE_KINDS[kind]
+
+
+def check_votes(settings: PipelineSettings) -> None:
+    """Finds what is wrong with the votes' settings before any model is loaded."""
+    if all(vote_kind(name, settings).scorer.needs_voices for name in settings.votes):
+        raise ConfigError(f"the pipeline {settings.name} has no vote that looks at the faces")
+    for name, vote in settings.votes.items():
+        role = vote_kind(name, settings).role
+        if (role is None) != (vote.weights is None):
+            raise ConfigError(f"the vote {name} {'needs' if role else 'takes no'} `weights`")
+        if settings.scales and not vote.calibrated:
+            raise ConfigError(f"votes.{name}.calibrated=false asks for SFA's fusion, and `scales` for DAVE's")
+        _options(name, settings)
+
+
+def model_key(name: str, settings: PipelineSettings) -> str | None:
+    """The key of a vote's model in `Pipeline.models`: its role, followed by the vote's name if that is not its kind."""
+    role = vote_kind(name, settings).role
+    return role if role is None or settings.votes[name].kind in (None, name) else f"{role} {name}"
+
+
+def vote_identity(name: str, settings: PipelineSettings, models: Mapping[str, Any]) -> dict[str, Any]:
+    """What a vote's fitted scale holds for."""
+    key = model_key(name, settings)
+    return {"sha256": key and models[key]["sha256"], "options": settings.votes[name].options}
+
+
+def build_vote(name: str, settings: PipelineSettings, model: Any, scale: Scale | None) -> Vote:
+    """The vote with its fusion rule: DAVE's if it has a fitted `scale`, SFA's if it is not `calibrated`, or ours."""
+    kind, vote = vote_kind(name, settings), settings.votes[name]
+    scorer = kind.scorer(**({"model": model} if kind.role else {}), **_options(name, settings))
+    calibration = scorer.calibration if kind.is_calibrated else UNCALIBRATED
+    if scale is None:
+        return Vote(name, scorer, vote.weight, calibration, likelihood_ratio_fusion if vote.calibrated else mean_fusion)
+    if not kind.is_calibrated:
+        # The visual votes all see the same lips, so their likelihood ratios are averaged and not added.
+        visual = [other for other in settings.votes if not vote_kind(other, settings).scorer.needs_voices]
+        calibration = Calibration(scale.slope / sum(settings.votes[other].weight for other in visual), scale.threshold)
+    return Vote(name, scorer, vote.weight, calibration, scaled_margin_fusion, scale.margin)
+
+
+def _options(name: str, settings: PipelineSettings) -> dict[str, Any]:
+    """A vote's options, validated against its scorer's fields."""
+    scorer = vote_kind(name, settings).scorer
+    hints = typing.get_type_hints(scorer, include_extras=True)
+    options: dict[str, Any] = {
+        field.name: (hints[field.name], ... if field.default is MISSING else field.default)
+        for field in fields(scorer)
+        if field.name != "model"
+    }
+    schema = create_model("Options", __base__=Settings, **options)
+    return dict(validate(schema, settings.votes[name].options, f"votes.{name}.options"))
