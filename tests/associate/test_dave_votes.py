@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from lipsplit.associate.activity import stream_activity
 from lipsplit.associate.costs import Costs
-from lipsplit.associate.talkers import assign_talkers, with_solo_voices
 from lipsplit.associate.fusion import Vote, scaled_margin_fusion
+from lipsplit.associate.talkers import assign_talkers, with_solo_voices
 from lipsplit.associate.votes.keypoints import KeypointScorer
 from lipsplit.associate.votes.speaker import SpeakerScorer
 from lipsplit.associate.votes.sync import SyncScorer

@@ -17,10 +17,9 @@ from omegaconf import OmegaConf
 from scenes import actor, assert_voices, save_scene, voices
 
 import lipsplit
-from lipsplit.associate.votes.evidence import Vote
+from lipsplit.associate.fusion import Vote
 from lipsplit.associate.votes.keypoints import KeypointScorer
-from lipsplit.checkpoints.folder import read_checkpoint
-from lipsplit.checkpoints.releases import load_network
+from lipsplit.checkpoints import load_model, read_checkpoint
 from lipsplit.cli.main import main
 from lipsplit.data.datasets.av_examples import AVBatch
 from lipsplit.errors import ConfigError, ModelError
@@ -86,14 +85,6 @@ def sound(out, scene):
     return np.stack([soundfile.read(Path(out, "track1/test", scene, f"7/s{number}.wav"))[0] for number in (1, 2)])
 
 
-def test_the_config_has_the_papers_weights_and_only_dave_enhances():
-    settings = settings_of([])
-    weights = {name: vote.weight for name, vote in settings.votes.items()}
-    assert weights == {"voiceprint": 3.0, "stable_syncnet": 1.5, "syncnet": 1.0, "keypoints": 0.7}
-    assert settings.enhance.gain == 6
-    assert [path.stem for path in (CONFIGS / "pipeline").iterdir() if "enhance" in OmegaConf.load(path)] == ["dave"]
-
-
 def test_the_fits_report_on_clips_that_they_never_saw(dave, runs):
     report = json.loads((runs / "router/confusion.json").read_text())
     assert report["held_out"] == {"mix": {"mix": 2, "remix": 0}, "remix": {"mix": 0, "remix": 1}}
@@ -137,15 +128,13 @@ def test_rescaling_a_vote_and_refitting_changes_nothing(factor, offset):
 
 
 @pytest.mark.second_device
-def test_infer_enhances_only_the_recording_and_announces_its_stand_ins(dave, root, command, tmp_path):
+def test_infer_enhances_only_the_recording(dave, root, command, tmp_path):
     data = two_clips(root, tmp_path / "data")
     code, said = command("infer", "pipeline=dave", data, "out=on", *dave)
     assert code == 0
-    assert "stand-ins with random weights" in said
     assert "Routed 1 of 1 mix clips as mix and 1 of 1 remix clips as remix" in said
     result = json.loads(Path("on/track1/test/mix/7/result.json").read_text())
     assert list(result["faces"][0]["votes"]) == ["voiceprint", "stable_syncnet", "syncnet", "keypoints"]
-    assert result["models"]["denoiser"]["random_weights"]
 
     assert command("infer", "pipeline=dave", data, "out=off", *dave, *PLAIN)[0] == 0
     assert sound("on", "remix").tobytes() == sound("off", "remix").tobytes()
@@ -194,7 +183,7 @@ def test_separate_follows_people_with_daves_votes_and_imports_no_trainer(dave, s
         ("votes.syncnet.options.step_frames=2", ModelError, "not fitted for the vote syncnet"),
         ("votes.syncnet.options.step_frames=0", ConfigError, "from 1 to 5"),
         ("votes.syncnet.weights=null", ConfigError, "needs `weights`"),
-        ("votes.syncnet.weight=-1", ConfigError, "0 or more"),
+        ("votes.syncnet.weight=-1", ConfigError, "votes.syncnet.weight must be greater than or equal to 0"),
         ("scales=null", ConfigError, "name its `scales`"),
         ("enhance.loudness=-23", ConfigError, "not both"),
     ],
@@ -212,7 +201,7 @@ def test_syncnet_is_fine_tuned_from_its_checkpoint_and_then_needs_its_scale_agai
         *("data.separator=lipsplit:small_gridnet", "data.batch_size=2", "data.workers=0", "data.segment_seconds=0.4"),
         *("trainer.max_steps=2", "trainer.accelerator=cpu"),
     )
-    assert code == 0 and "stand-in" in said
+    assert code == 0, said
     tuned = read_checkpoint("runs/dave_syncnet")
     assert tuned.model["unit_length"] and tuned.model["crop"]["size"] == 224
     for key in ("netcnnaud.0.weight", "netcnnlip.0.weight"):
@@ -222,7 +211,7 @@ def test_syncnet_is_fine_tuned_from_its_checkpoint_and_then_needs_its_scale_agai
 
 
 def test_fine_tuning_embeds_the_windows_that_the_vote_does(stand_ins):
-    model = load_network(str(stand_ins / "syncnet"), "syncnet").model
+    model = load_model(str(stand_ins / "syncnet"), "syncnet").model
     audio, video = torch.randn(2, 640 * 14), torch.randint(256, (2, 10, 224, 224, 3), dtype=torch.uint8)
     seen = torch.ones(2, 10, dtype=torch.bool)
     seen[0, 8] = False

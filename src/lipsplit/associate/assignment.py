@@ -39,6 +39,7 @@ class Assignment:
     activity: Floats
     summaries: Sequence[VoteSummary] = ()
     crowded: NDArray[np.bool_] | None = None
+    margins: NDArray[np.float64] | None = None
 
     @classmethod
     def by_stream(cls, activity: Floats) -> Assignment:
@@ -54,6 +55,11 @@ class Assignment:
         activity = self.activity * (self.owners == owner)
         confidence = np.take_along_axis(self.confidence, activity.argmax(0)[None], 0)[0]
         return np.where(activity.max(0) >= TALKING, confidence, np.nan)
+
+    def margins_of(self, owner: int) -> NDArray[np.float64]:
+        confidence = self.confidence_of(owner)
+        with np.errstate(divide="ignore"):
+            return 3.5 * np.log(confidence / (1 - confidence))
 
     def among(self, people: Sequence[int]) -> Assignment:
         """The same with only these people, numbered afresh. What the others had is nobody's."""

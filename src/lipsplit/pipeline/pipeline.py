@@ -9,16 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from lipsplit.associate.assignment import Assignment, unassigned
-from lipsplit.associate.costs import Costs
+from lipsplit.associate.fusion import Vote
 from lipsplit.associate.identity import speaker_vote
 from lipsplit.associate.recording import Association
 from lipsplit.associate.talkers import assign_talkers
-from lipsplit.associate.fusion import Vote
 from lipsplit.enhance.chain import Enhancer
 from lipsplit.errors import ConfigError
 from lipsplit.faces.fan import FanLandmarks
-from lipsplit.faces.people import is_passer_by, join_people
+from lipsplit.faces.people import join_people
 from lipsplit.faces.tracker import FaceTracker
 from lipsplit.media.container import Source
 from lipsplit.media.recording import Recording, open_recording
@@ -29,7 +27,7 @@ from lipsplit.progress import Progress, in_background, no_progress
 from lipsplit.results.outcome import Outcome
 from lipsplit.results.result import Result
 from lipsplit.separate.streams import WindowedSeparator
-from lipsplit.types import Clip, Floats, Person, frame_count
+from lipsplit.types import Clip, Person, frame_count
 
 
 @dataclass(frozen=True)
@@ -48,7 +46,13 @@ class Pipeline:
         """Equal for pipelines with the same weights and settings, wherever those are kept."""
         votes = {name: vote.model_dump(exclude={"weights"}) for name, vote in self.settings.votes.items()}
         digests = [model["sha256"] for model in self.models.values() if isinstance(model, Mapping)]
-        facts = [asdict(self.separator.windowing), votes, self.settings.costs.model_dump(), digests, repr(self.enhancer.gain)]
+        facts = [
+            asdict(self.separator.windowing),
+            votes,
+            self.settings.costs.model_dump(),
+            digests,
+            repr(self.enhancer.gain),
+        ]
         facts.append(self.separator.precision)
         return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:16]
 
@@ -94,7 +98,7 @@ class Pipeline:
         association = Association(recording.sound, streams, self.votes, self.settings.costs, progress)
         people, assignment = association.assign(people, enrolments, drop_passers_by=not isinstance(source, Clip))
         sound, enhancement = self.enhancer(recording.sound, streams.sound, progress)
-        return Result(Outcome(recording, sound, people, assignment, enhancement), self.models)
+        return Result(Outcome(recording, sound, people, assignment, self.settings.costs, enhancement), self.models)
 
     def separate_talkers(self, clips: Sequence[Clip]) -> list[Result]:
         """For clips in which every face talks, as in the challenge. They share batches, and nothing else."""
@@ -107,7 +111,9 @@ class Pipeline:
             recording, people = _in_memory(clip)
             assignment = assign_talkers(clip, streams, self.votes, self.settings.costs)
             sound, enhancement = self.enhancer(recording.sound, streams.sound)
-            outcome = Outcome(recording, sound, people, assignment, enhancement, everyone_talks=True)
+            outcome = Outcome(
+                recording, sound, people, assignment, self.settings.costs, enhancement, everyone_talks=True
+            )
             results.append(Result(outcome, self.models))
         return results
 

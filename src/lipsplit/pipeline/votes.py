@@ -1,7 +1,7 @@
 """Building a pipeline's votes from their settings."""
 
 import typing
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import MISSING, fields
 from typing import Any, NamedTuple
 
@@ -15,7 +15,7 @@ from lipsplit.associate.votes.scales import Scale
 from lipsplit.associate.votes.speaker import SpeakerScorer
 from lipsplit.associate.votes.sync import SyncScorer
 from lipsplit.associate.votes.voice import VoiceScorer
-from lipsplit.errors import ConfigError, ModelError
+from lipsplit.errors import ConfigError
 from lipsplit.pipeline.settings import PipelineSettings
 from lipsplit.settings import Settings, validate
 

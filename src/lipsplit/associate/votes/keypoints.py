@@ -7,7 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lipsplit.associate.activity import frame_power
-from lipsplit.associate.motion import MOVING_DEVIATION, STILL_DEVIATION, Series, central_difference, local_mean, opening_change, opening_deviation
+from lipsplit.associate.motion import (
+    MOVING_DEVIATION,
+    STILL_DEVIATION,
+    Series,
+    central_difference,
+    local_mean,
+    opening_change,
+    opening_deviation,
+)
 from lipsplit.associate.votes.base import Evidence
 from lipsplit.types import FRAME_RATE, Clip, Floats
 
