@@ -43,3 +43,8 @@ def needing_extra(command: str, extra: str | None) -> Iterator[None]:
             raise
         install = f"pip install '.[{extra}]' in a checkout of lipsplit"
         raise LipsplitError(f"{command} needs {error.name}, from the extra '{extra}': {install}") from error
+
+
+def first_line(error: BaseException) -> str:
+    """The gist of a library's error, to quote in one of ours."""
+    return str(error).strip().partition("\n")[0][:200] or type(error).__name__

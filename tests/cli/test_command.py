@@ -14,7 +14,7 @@ import soundfile
 import torch
 from scenes import Picture, Track, actor, film, save, save_scene, voices
 
-from lipsplit.checkpoints.folder import write_checkpoint
+from lipsplit.checkpoints import write_checkpoint
 from lipsplit.cli.inputs import plan_outputs
 from lipsplit.cli.main import main
 from lipsplit.demo.video import demo_actors

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import Any, NamedTuple
 
-from lipsplit.errors import LipsplitError, needing_extra
+from lipsplit.errors import LipsplitError, first_line, needing_extra
 
 
 class Job(NamedTuple):
@@ -43,7 +43,7 @@ def run_job(name: str, arguments: Sequence[str]) -> None:
             try:
                 return import_module(job.module).run(config, progress)
             except OmegaConfBaseException as error:
-                raise LipsplitError(f"{error.full_key}: {str(error).splitlines()[0]}") from error
+                raise LipsplitError(f"{error.full_key}: {first_line(error)}") from error
 
     sys.argv = [command_line[0], *quote_overrides(arguments)]
     try:
