@@ -48,7 +48,7 @@ def follow_turns(earlier: Assignment, turns: Mapping[int, Sequence[Span]]) -> As
         costs = (CHANGE_IN_SILENCE + CHANGE_IN_SPEECH * talking) * ~changed
         path = best_path(scores, costs, costs.sum(0))
         owners[:, chunk.kept] = candidates[path.owners[:, chunk.kept_within]]
-    return replace(earlier, owners=owners[order, frames], margins=np.full(owners.shape, np.inf))
+    return replace(earlier, owners=owners[order, frames], confidence=np.ones(owners.shape))
 
 
 def _mask(spans: Sequence[Span], within: slice) -> np.ndarray:

@@ -24,7 +24,6 @@ from lipsplit.media.selection import Selection
 from lipsplit.pipeline.enrolment import read_enrolment
 from lipsplit.pipeline.settings import PipelineSettings
 from lipsplit.progress import Progress, in_background, no_progress
-from lipsplit.results.outcome import Outcome
 from lipsplit.results.result import Result
 from lipsplit.separate.streams import WindowedSeparator
 from lipsplit.types import Clip, Person, frame_count
@@ -98,7 +97,7 @@ class Pipeline:
         association = Association(recording.sound, streams, self.votes, self.settings.costs, progress)
         people, assignment = association.assign(people, enrolments, drop_passers_by=not isinstance(source, Clip))
         sound, enhancement = self.enhancer(recording.sound, streams.sound, progress)
-        return Result(Outcome(recording, sound, people, assignment, self.settings.costs, enhancement), self.models)
+        return Result.from_assignment(recording, sound, people, assignment, self.models, enhancement)
 
     def separate_talkers(self, clips: Sequence[Clip]) -> list[Result]:
         """For clips in which every face talks, as in the challenge. They share batches, and nothing else."""
@@ -111,10 +110,11 @@ class Pipeline:
             recording, people = _in_memory(clip)
             assignment = assign_talkers(clip, streams, self.votes, self.settings.costs)
             sound, enhancement = self.enhancer(recording.sound, streams.sound)
-            outcome = Outcome(
-                recording, sound, people, assignment, self.settings.costs, enhancement, everyone_talks=True
+            results.append(
+                Result.from_assignment(
+                    recording, sound, people, assignment, self.models, enhancement, everyone_talks=True
+                )
             )
-            results.append(Result(outcome, self.models))
         return results
 
     def _find_people(self, recording: Recording, progress: Progress) -> list[Person]:
