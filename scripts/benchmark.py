@@ -27,10 +27,12 @@ import yaml
 from torch import Tensor, nn
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from lipsplit.checkpoints.folder import TIGER_ARGUMENTS
+from lipsplit.checkpoints import load_model
+from lipsplit.checkpoints.reading import TIGER_ARGUMENTS
 from lipsplit.errors import LipsplitError
 from lipsplit.files import CONFIGS
-from lipsplit.models.registry import build_model, load_model
+from lipsplit.models.layers import checkpointed
+from lipsplit.models.registry import build_model
 from lipsplit.models.separators.tiger import Tiger
 from lipsplit.types import SAMPLE_RATE
 
@@ -147,6 +149,17 @@ class TensorBytes(TorchDispatchMode):
         self.peak = max(self.peak, self.now)
 
 
+class CheckpointedBlocks(nn.Module):
+    def __init__(self, gridnet: nn.Module) -> None:
+        super().__init__()
+        self.gridnet = gridnet
+
+    def forward(self, features: Tensor) -> Tensor:
+        for block in self.gridnet.blocks:
+            features = checkpointed(block, features, self.gridnet.recompute)
+        return features
+
+
 def count_memory(ours: nn.Module, theirs: nn.Module, batch: int, samples: int) -> None:
     """Runs the blocks, which hold nearly all of the activations, on tensors that have no data."""
     frames = samples // ours.hop + 1
@@ -157,7 +170,7 @@ def count_memory(ours: nn.Module, theirs: nn.Module, batch: int, samples: int) -
     else:
         bins, channels = ours.fft_size // 2 + 1, ours.deconv.in_channels
         upstream, shape = nn.Sequential(*theirs.blocks), (channels, frames, bins)
-        sides = {"upstream": (upstream, shape), "ours": (ours.blocks, (frames, bins, channels))}
+        sides = {"upstream": (upstream, shape), "ours": (CheckpointedBlocks(ours), (frames, bins, channels))}
     for side, (blocks, shape) in sides.items():
         blocks.to("meta").train()
         with TensorBytes() as tensors:

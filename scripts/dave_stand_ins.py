@@ -2,7 +2,7 @@
 
     python scripts/dave_stand_ins.py FOLDER
 
-Every run that loads one says so, and `--denoise` refuses one.
+Whatever is computed with them means nothing.
 """
 
 import argparse
@@ -11,8 +11,8 @@ from pathlib import Path
 
 import torch
 
-from lipsplit.checkpoints.folder import write_checkpoint
-from lipsplit.models.registry import ARCHITECTURES, STAND_IN, build_model
+from lipsplit.checkpoints import write_checkpoint
+from lipsplit.models.registry import ARCHITECTURES, build_model
 
 TINY = {
     "wespeaker": {"width": 4, "blocks": [1, 1, 1, 1], "embedding": 16},
@@ -26,9 +26,9 @@ TINY = {
 def write_stand_ins(folder: Path) -> None:
     for architecture, arguments in TINY.items():
         torch.manual_seed(0)
-        description = {"architecture": architecture, STAND_IN: True, **arguments}
+        description = {"architecture": architecture, **arguments}
         model = build_model(description, ARCHITECTURES[architecture].role)
-        write_checkpoint(folder / architecture, description, model.state_dict())
+        write_checkpoint(folder / architecture, description, model.state_dict(), {"note": "random weights"})
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from lipsplit.errors import ModelError
+from lipsplit.errors import ModelError, first_line
 from lipsplit.files import WEIGHTS, is_hub_id, sha256
 
 CONFIG_FILE, TENSORS_FILE = "config.json", "model.safetensors"
@@ -125,7 +125,3 @@ def _download(repository: str, patterns: Sequence[str]) -> Path:
                 f"{folder / name}: is not the file that {repository} published (its SHA-256 differs)"
             )
     return folder
-
-
-def first_line(error: BaseException) -> str:
-    return str(error).strip().partition("\n")[0][:200] or type(error).__name__

@@ -6,8 +6,7 @@ from typing import Any
 import torch
 import transformers
 
-from lipsplit.checkpoints.foreign import first_line
-from lipsplit.errors import ModelError
+from lipsplit.errors import ModelError, first_line
 
 
 def load_pretrained(model_class: Any, processor_class: Any, folder: Path) -> tuple[Any, Any]:

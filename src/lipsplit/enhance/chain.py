@@ -27,7 +27,7 @@ class Enhancement:
 
 @dataclass(frozen=True)
 class Enhancer:
-    """With nothing in it, it changes nothing."""
+    """DAVE's selective enhancement. Each of its steps is optional."""
 
     router: SceneRouter | None = None
     denoiser: nn.Module | None = None

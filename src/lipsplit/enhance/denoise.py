@@ -14,7 +14,7 @@ WINDOW_SAMPLES, MARGIN_SAMPLES = 10 * SAMPLE_RATE, 5 * SAMPLE_RATE // 4
 
 
 def denoised(model: nn.Module, streams: Sound, progress: Progress = no_progress) -> Sound:
-    """(samples, streams), as long and in the same order. Each stream is brought to unit power, once for all of it."""
+    """The denoised (samples, streams). The network sees each stream at unit power, measured once over all of it."""
     samples = len(streams)
     levels = np.sqrt(np.sum([np.square(block, dtype=np.float64).sum(0) for block in blocks(streams)], 0) / samples)
     cleaned = Spool(len(levels))

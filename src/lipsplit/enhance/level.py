@@ -20,7 +20,7 @@ def blocks(sound: Sound) -> Iterator[Floats]:
 
 @dataclass(frozen=True)
 class CappedGain:
-    """min(most, 0.99 / peak). DAVE calls it loudness normalisation, but it measures no loudness."""
+    """The gain min(most, 0.99 / peak). DAVE calls it loudness normalisation, but it measures no loudness."""
 
     most: float
 
@@ -31,7 +31,7 @@ class CappedGain:
 
 @dataclass(frozen=True)
 class Levelled:
-    """`plain` times the gain that `rule` gives it."""
+    """A sound: `plain` times the gain that `rule` gives it."""
 
     plain: Sound
     rule: GainRule

@@ -26,16 +26,17 @@ log = logging.getLogger(__name__)
 
 
 class Loudness(NamedTuple):
-    """`lufs` is None for a sound that is shorter than 0.4 s, or under -70 LUFS throughout."""
+    """A sound's loudness and peak. `lufs` is None if it is shorter than 0.4 s, or under -70 LUFS throughout."""
 
     lufs: float | None
     true_peak: float
 
 
 def measure(sound: Sound, rate: int) -> Loudness:
-    """Of (samples,) or (samples, channels). The filters' response is applied by FFT, so it is the same at any rate."""
+    """Measures (samples,) or (samples, channels). torchaudio's meter needs it all in memory, and has no true peak."""
     step = round(rate / STEPS_PER_SECOND)
     size = (STEPS_AT_ONCE + 2) * step
+    # The filters' response is applied by FFT, so it is the same at any rate.
     delays = np.exp(-2j * np.pi * np.minimum(np.fft.rfftfreq(size, FILTER_RATE / rate), 0.5))
     response = np.prod([np.polyval(b[::-1], delays) / np.polyval(a[::-1], delays) for b, a in K_WEIGHTING], axis=0)
     powers, peak = np.zeros(len(sound) // step + STEPS_AT_ONCE), 0.0
@@ -43,14 +44,15 @@ def measure(sound: Sound, rate: int) -> Loudness:
         first = min(start - step, 0)
         block = padded_span(sound[max(start - step, 0) : start - step + size], first, first + size).reshape(size, -1)
         if block.any():
-            spectra = np.fft.rfft(block.T)
+            spectra = np.fft.rfft(block.T)  # (channels, bins)
             weighted = np.fft.irfft(spectra * response.astype(np.complex64), size)[:, step:-step]
-            channels = np.square(weighted, dtype=np.float64).reshape(len(spectra), -1, step).mean(2)
+            channels = np.square(weighted, dtype=np.float64).reshape(len(spectra), -1, step).mean(2)  # by step
             powers[start // step :][:STEPS_AT_ONCE] = SURROUND_WEIGHTS.get(len(spectra), [1] * len(spectra)) @ channels
             fine = np.fft.irfft(spectra, OVERSAMPLING * size)[:, OVERSAMPLING * step : -OVERSAMPLING * step]
             peak = max(peak, OVERSAMPLING * float(np.abs(fine).max()))
     gates = np.convolve(powers, np.ones(STEPS_PER_GATE) / STEPS_PER_GATE)[STEPS_PER_GATE - 1 : len(sound) // step]
-    if not len(gates := gates[gates > 10 ** ((ABSOLUTE_GATE_LUFS - OFFSET_DB) / 10)]):
+    gates = gates[gates > 10 ** ((ABSOLUTE_GATE_LUFS - OFFSET_DB) / 10)]
+    if not len(gates):
         return Loudness(None, peak)
     return Loudness(OFFSET_DB + 10 * math.log10(gates[gates > RELATIVE_GATE * gates.mean()].mean()), peak)
 

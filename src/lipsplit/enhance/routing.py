@@ -1,4 +1,4 @@
-"""Scene routing (DAVE section 3.3), a device for the leaderboard: it leaves alone the clips that have references."""
+"""Scene routing (DAVE section 3.3), which only serves the leaderboard: clips with references are left alone."""
 
 from collections.abc import Iterable
 
@@ -15,7 +15,7 @@ EXCERPTS, EXCERPT_SAMPLES = 6, 10 * SAMPLE_RATE
 
 @torch.no_grad()
 def statistics(router: SceneRouter, mixture: Sound) -> Tensor:
-    """Of the whole mixture, or of a minute of excerpts that are spread over a longer one."""
+    """The router's features: of the whole mixture, or of a minute of excerpts from a longer one."""
     if len(mixture) <= EXCERPTS * EXCERPT_SAMPLES:
         wave = mixture[:]
     else:

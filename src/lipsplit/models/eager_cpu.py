@@ -11,7 +11,7 @@ FEWEST_RECURRENT = 32  # An LSTM reads all its weights at every step, however fe
 
 
 def is_eager_cpu(x: Tensor) -> bool:
-    return x.is_cpu and not torch.compiler.is_compiling() and not torch.jit.is_tracing()
+    return x.is_cpu and not torch.compiler.is_compiling()
 
 
 def in_pieces(x: Tensor, width: int, recurrent: bool = False) -> Sequence[Tensor]:

@@ -10,7 +10,7 @@ HOURGLASS_DEPTH = 4
 
 
 class FAN(nn.Module):
-    """(batch, 3, side, side) RGB in [0, 1] to a heat map for each landmark, (batch, 68, side / 4, side / 4)."""
+    """A landmark detector: RGB in [0, 1], (batch, 3, side, side), to heat maps (batch, 68, side / 4, side / 4)."""
 
     def __init__(self, width: int = 256, stacks: int = 4) -> None:
         super().__init__()

@@ -40,6 +40,7 @@ def load(
     fan: str | Path | None = None,
     denoise: bool | str | Path = False,
     loudness: float | None = None,
+    allow_imports: Collection[str] = (),
 ) -> Pipeline:
     """Loads a pipeline's models.
 
@@ -51,8 +52,10 @@ def load(
         fan: FAN's weights, which then place the landmarks of every face that is found.
         denoise: Whether MossFormerGAN cleans the voices; or its weights, if they are not to come from the hub.
         loudness: What each track is brought to, in LUFS. It and `denoise` replace the pipeline's own enhancement.
+        allow_imports: The packages from which weights and votes may import the class that they name as `_target_`.
     """
     settings = read_settings(pipeline)
+    allow_imports = [allow_imports] if isinstance(allow_imports, str) else allow_imports
     changes: dict[str, Any] = {}
     if separator is not None:
         # What a lower precision costs is known only for the pipeline's own separator.
@@ -70,17 +73,24 @@ def load(
         denoiser = RELEASES["mossformergan"].home if denoise is True else str(denoise) if denoise else None
         changes["enhance"] = {"denoiser": denoiser, "loudness": loudness}
     settings = settings.changed(**changes)
+    check_votes(settings, allow_imports)
     for name in settings.votes:
         if not settings.scales and not vote_kind(name, settings).is_calibrated:
             raise ConfigError(f"the vote {name} needs the pipeline to name its `scales`. {HOW_TO_FIT_SCALES}")
-    return assemble(settings, device, [str(source) for source in (separator, matcher) if source is not None])
+    given = [str(source) for source in (separator, matcher) if source is not None]
+    return assemble(settings, device, given, allow_imports)
 
 
-def assemble(settings: PipelineSettings, device: str | torch.device, given: Collection[str] = ()) -> Pipeline:
+def assemble(
+    settings: PipelineSettings,
+    device: str | torch.device,
+    given: Collection[str] = (),
+    allow_imports: Collection[str] = (),
+) -> Pipeline:
     """Loads what the settings name. For the `given` weights, which the user chose, `how_to_train` is no help."""
-    check_votes(settings)
+    check_votes(settings, allow_imports)
     windowing = Windowing(settings.window_seconds, settings.overlap_seconds)
-    models, enhance = _Models(settings, choose_device(device), given), settings.enhance
+    models, enhance = _Models(settings, choose_device(device), given, allow_imports), settings.enhance
     # What a recipe writes comes first, so that its absence is reported before anything is downloaded.
     network = models.network(settings.separator, "separator", "separator", hint=settings.how_to_train)
     separator = WindowedSeparator(network, windowing, models.device, settings.precision)
@@ -102,6 +112,7 @@ class _Models:
     settings: PipelineSettings
     device: torch.device
     given: Collection[str]
+    allow_imports: Collection[str]
     used: dict[str, Any] = field(default_factory=dict)
 
     def network(
@@ -110,8 +121,10 @@ class _Models:
         if source is None:
             return None
         with model_hint(None if source in self.given else hint):
-            model, checkpoint = load_model(source, role, setting=f"the pipeline's {setting}")
-        architecture = checkpoint.model["architecture"]
+            model, checkpoint = load_model(
+                source, role, setting=f"the pipeline's {setting}", allow_imports=self.allow_imports
+            )
+        architecture = checkpoint.model.get("architecture") or checkpoint.model["_target_"]
         self.used[key or role] = {"source": source, "architecture": architecture, "sha256": checkpoint.sha256}
         return model.to(self.device)
 

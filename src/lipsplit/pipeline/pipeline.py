@@ -31,7 +31,7 @@ from lipsplit.types import Clip, Person, frame_count
 
 @dataclass(frozen=True)
 class Pipeline:
-    """Separates by ear, and only then looks at the faces. `lipsplit.load` makes one."""
+    """Audio-only separation, then the association of its streams with faces. `lipsplit.load` makes one."""
 
     separator: WindowedSeparator
     votes: Sequence[Vote]

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import yaml
-from pydantic import Field, NonNegativeFloat, PositiveFloat, field_validator, model_validator
+from pydantic import ConfigDict, Field, NonNegativeFloat, PositiveFloat, field_validator, model_validator
 
 from lipsplit.associate.costs import Costs
 from lipsplit.errors import ConfigError
@@ -14,13 +14,22 @@ from lipsplit.settings import Settings, validate
 
 
 class VoteSettings(Settings):
-    """One vote. Its `kind` defaults to its name, `weights` names its model, and `options` go to its scorer."""
+    """One vote: a `kind`, by default its name, or a class as `_target_`. `weights` names its model."""
+
+    model_config = ConfigDict(serialize_by_alias=True)
 
     kind: str | None = None
+    target: str | None = Field(None, alias="_target_")
     weights: str | None = None
     weight: NonNegativeFloat = 1.0
     calibrated: bool = True
     options: dict[str, Any] = {}  # noqa: RUF012
+
+    @model_validator(mode="after")
+    def _one_scorer(self) -> Self:
+        if self.kind and self.target:
+            raise ValueError("takes a kind or a _target_, not both")
+        return self
 
 
 class EnhanceSettings(Settings):

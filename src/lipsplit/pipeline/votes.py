@@ -1,8 +1,9 @@
 """Building a pipeline's votes from their settings."""
 
+import dataclasses
 import typing
-from collections.abc import Mapping
-from dataclasses import MISSING, fields
+from collections.abc import Collection, Mapping
+from dataclasses import MISSING, fields, is_dataclass
 from typing import Any, NamedTuple
 
 from pydantic import create_model
@@ -15,9 +16,12 @@ from lipsplit.associate.votes.scales import Scale
 from lipsplit.associate.votes.speaker import SpeakerScorer
 from lipsplit.associate.votes.sync import SyncScorer
 from lipsplit.associate.votes.voice import VoiceScorer
-from lipsplit.errors import ConfigError
+from lipsplit.errors import ConfigError, ModelError
+from lipsplit.models.registry import check_imports, import_class
 from lipsplit.pipeline.settings import PipelineSettings
 from lipsplit.settings import Settings, validate
+
+OWN_VOTES = "lipsplit.associate.votes"
 
 
 class VoteKind(NamedTuple):
@@ -43,14 +47,25 @@ VOTE_KINDS = {
 
 
 def vote_kind(name: str, settings: PipelineSettings) -> VoteKind:
+    if target := settings.votes[name].target:
+        scorer = import_class(target)
+        if not (is_dataclass(scorer) and hasattr(scorer, "score") and hasattr(scorer, "needs_voices")):
+            raise ConfigError(f"votes.{name}: {target} must be a dataclass with `needs_voices` and `score`")
+        takes_model = any(field.name == "model" for field in fields(scorer))
+        return VoteKind(scorer, getattr(scorer, "role", "matcher") if takes_model else None)
     kind = settings.votes[name].kind or name
     if kind not in VOTE_KINDS:
         raise ConfigError(f"votes.{name}: the kind {kind} is unknown; there are {', '.join(VOTE_KINDS)}")
     return VOTE_KINDS[kind]
 
 
-def check_votes(settings: PipelineSettings) -> None:
-    """Finds what is wrong with the votes' settings before any model is loaded."""
+def check_votes(settings: PipelineSettings, allow_imports: Collection[str]) -> None:
+    """Finds what is wrong with the votes' settings. It comes before any other use of them, as that may import code."""
+    for name, vote in settings.votes.items():
+        try:
+            check_imports({"_target_": vote.target}, [OWN_VOTES, *allow_imports])
+        except ModelError as error:
+            raise ConfigError(f"the vote {name} {error}") from error
     if all(vote_kind(name, settings).scorer.needs_voices for name in settings.votes):
         raise ConfigError(f"the pipeline {settings.name} has no vote that looks at the faces")
     for name, vote in settings.votes.items():
@@ -65,7 +80,8 @@ def check_votes(settings: PipelineSettings) -> None:
 def model_key(name: str, settings: PipelineSettings) -> str | None:
     """The key of a vote's model in `Pipeline.models`: its role, followed by the vote's name if that is not its kind."""
     role = vote_kind(name, settings).role
-    return role if role is None or settings.votes[name].kind in (None, name) else f"{role} {name}"
+    is_plain = not settings.votes[name].target and settings.votes[name].kind in (None, name)
+    return role if role is None or is_plain else f"{role} {name}"
 
 
 def vote_identity(name: str, settings: PipelineSettings, models: Mapping[str, Any]) -> dict[str, Any]:
@@ -93,9 +109,13 @@ def _options(name: str, settings: PipelineSettings) -> dict[str, Any]:
     scorer = vote_kind(name, settings).scorer
     hints = typing.get_type_hints(scorer, include_extras=True)
     options: dict[str, Any] = {
-        field.name: (hints[field.name], ... if field.default is MISSING else field.default)
-        for field in fields(scorer)
-        if field.name != "model"
+        field.name: (hints[field.name], _default(field)) for field in fields(scorer) if field.name != "model"
     }
     schema = create_model("Options", __base__=Settings, **options)
     return dict(validate(schema, settings.votes[name].options, f"votes.{name}.options"))
+
+
+def _default(field: dataclasses.Field[Any]) -> Any:
+    if field.default_factory is not MISSING:
+        return field.default_factory()
+    return ... if field.default is MISSING else field.default

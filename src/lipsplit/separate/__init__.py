@@ -1,1 +1,1 @@
-"""Separation by ear."""
+"""Audio-only speech separation, in overlapping windows."""

@@ -15,8 +15,12 @@ def match_mixture_level(estimates: Tensor, mixture: Tensor) -> Tensor:
         estimates: (batch, sources, samples).
         mixture: (batch, samples).
     """
-    estimates = estimates.double() - estimates.double().mean(-1, keepdim=True)
-    gram = estimates @ estimates.mT
-    energy = gram.diagonal(dim1=1, dim2=2).sum(1)[:, None, None]
-    ridge = (RIDGE * energy + 1e-300) * torch.eye(gram.shape[1], device=gram.device, dtype=gram.dtype)
-    return (estimates * torch.linalg.solve(gram + ridge, estimates @ mixture.double()[..., None])).float()
+    centred = estimates.float() - estimates.float().mean(-1, keepdim=True)
+    # At a peak of 1, float32 is enough for any level. Apple's GPUs have no float64.
+    unit = centred / centred.detach().abs().amax((1, 2), keepdim=True).clamp_min(1e-30)
+    # Sums of products, since autocast and TF32 would round a matrix product too coarsely for the ridge.
+    gram = (unit[:, :, None] * unit[:, None]).sum(-1)  # (batch, sources, sources)
+    projections = (unit * mixture.float()[:, None]).sum(-1, keepdim=True)  # (batch, sources, 1)
+    energy = gram.diagonal(dim1=1, dim2=2).sum(1).clamp_min(1)[:, None, None]
+    ridge = RIDGE * energy * torch.eye(gram.shape[1], device=gram.device)
+    return unit * torch.linalg.solve(gram + ridge, projections)

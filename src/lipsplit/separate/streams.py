@@ -1,20 +1,20 @@
 """Running a separator over recordings of any length."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from concurrent.futures import Executor
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from itertools import islice
+from itertools import batched
+from typing import Literal
 
 import numpy as np
 import torch
 from torch import nn
 
-from lipsplit.errors import ConfigError, ModelError
+from lipsplit.errors import ModelError
 from lipsplit.media.spool import Spool
 from lipsplit.progress import Progress, no_progress
-from lipsplit.separate.hardware import PRECISIONS, has_native_bf16, sharing_cores, worker_count
 from lipsplit.separate.level import match_mixture_level
 from lipsplit.separate.windows import Stitcher, WindowBoundary, Windowing, whole_steps
 from lipsplit.types import SAMPLE_RATE, STREAMS, Floats, Sound, padded_span
@@ -23,6 +23,7 @@ from lipsplit.types import SAMPLE_RATE, STREAMS, Floats, Sound, padded_span
 BATCH_SECONDS = {"cpu": 4, "cuda": 64}
 # Windows wait for their round to end, so rounds are longer where many short clips must find others as long.
 ROUND_SECONDS = {"cpu": 8, "cuda": 1024}
+MAX_WORKERS = 8  # Each holds the activations of a window.
 
 
 @dataclass(frozen=True)
@@ -35,16 +36,15 @@ class Streams:
 
 @dataclass(frozen=True)
 class WindowedSeparator:
-    """`precision` is "fp32", "bf16", or "auto" for bf16 on hardware that is built for it."""
+    """Continuous speech separation: runs a network on overlapping windows, and stitches its outputs.
+
+    `precision` is "fp32", "bf16", or "auto" for bf16 on hardware that is built for it.
+    """
 
     model: nn.Module
     windowing: Windowing
     device: torch.device
-    precision: str = "fp32"
-
-    def __post_init__(self) -> None:
-        if self.precision not in PRECISIONS:
-            raise ConfigError(f"the precision must be one of {', '.join(PRECISIONS)}, not {self.precision}")
+    precision: Literal["fp32", "bf16", "auto"] = "fp32"
 
     def separate(self, sounds: Sequence[Sound], progress: Progress = no_progress, pad: bool = False) -> list[Streams]:
         """The streams of each sound, whatever else is in its batch.
@@ -59,11 +59,12 @@ class WindowedSeparator:
         per_round = workers * max(int(ROUND_SECONDS.get(self.device.type, 8) / self.windowing.seconds), 1)
         progress("Separating voices", done, total)
         with sharing_cores(workers) as pool:
-            while chosen := list(islice(windows, per_round)):
+            for chosen in batched(windows, per_round, strict=False):
                 mixtures = [sounds[index][span] for index, span in chosen]
                 for (index, _), streams in zip(chosen, self._separate_windows(mixtures, pad, pool), strict=True):
                     spools[index].append(stitchers[index].add(streams).T)
-                progress("Separating voices", done := done + len(chosen), total)
+                done += len(chosen)
+                progress("Separating voices", done, total)
         return [Streams(spool, stitcher.boundaries) for spool, stitcher in zip(spools, stitchers, strict=True)]
 
     def _separate_windows(self, mixtures: list[Floats], pad: bool, pool: Executor) -> list[Floats]:
@@ -73,7 +74,7 @@ class WindowedSeparator:
         pending = []
         for length, indices in by_length.items():
             size = max(BATCH_SECONDS.get(self.device.type, 4) * SAMPLE_RATE // length, 1)
-            for batch in (indices[start : start + size] for start in range(0, len(indices), size)):
+            for batch in batched(indices, size, strict=False):
                 stacked = np.stack([padded_span(mixtures[index], 0, length) for index in batch])
                 pending.append((batch, pool.submit(self._forward_as_fits, stacked)))
         separated = {index: row for batch, rows in pending for index, row in zip(batch, rows.result(), strict=True)}
@@ -91,11 +92,33 @@ class WindowedSeparator:
     @torch.inference_mode()
     def _forward(self, batch: Floats) -> Floats:
         mixtures = torch.from_numpy(batch)
-        halved = has_native_bf16(self.device) if self.precision == "auto" else self.precision == "bf16"
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=halved):
+        use_bf16 = has_native_bf16(self.device) if self.precision == "auto" else self.precision == "bf16"
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=use_bf16):
             estimates = self.model(mixtures.to(self.device)).cpu()
         if estimates.shape != (len(batch), STREAMS, batch.shape[1]):
             raise ModelError(f"the separator gives {tuple(estimates.shape)} for {batch.shape}, not {STREAMS} voices")
         if not torch.isfinite(estimates).all():
             raise ModelError("the separator gives samples that are not finite")
         return match_mixture_level(estimates, mixtures).numpy()
+
+
+def has_native_bf16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+def worker_count(device: torch.device, windows: int) -> int:
+    """A window is too small to keep several cores busy, so on a CPU each core takes windows of its own."""
+    return max(min(torch.get_num_threads(), MAX_WORKERS, windows), 1) if device.type == "cpu" else 1
+
+
+@contextmanager
+def sharing_cores(workers: int) -> Iterator[ThreadPoolExecutor]:
+    threads = torch.get_num_threads()
+    pool = ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(threads // workers,))
+    try:
+        yield pool
+    finally:
+        pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(threads)

@@ -1,5 +1,6 @@
 """Cutting a recording into overlapping windows, and joining their streams again."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +14,7 @@ LENGTH_STEP = SAMPLE_RATE // 4  # Windows of different recordings can share a ba
 
 @dataclass(frozen=True)
 class Windowing:
-    """Windows are at most `seconds` long, to the next quarter, and overlap by at least `overlap_seconds`."""
+    """How a recording is cut: windows of at most `seconds` (rounded up) overlap by `overlap_seconds` or more."""
 
     seconds: float
     overlap_seconds: float
@@ -23,17 +24,17 @@ class Windowing:
             raise ConfigError(f"windows of {self.seconds} s need an overlap between 0.1 s and a quarter of that")
 
     def spans(self, samples: int) -> list[slice]:
-        """Equally long and evenly spread, so that none is a short remnant."""
+        """The windows, equally long and evenly spread so that none is a short remnant."""
         overlap = round(self.overlap_seconds * SAMPLE_RATE)
-        count = max(-(-(samples - overlap) // (round(self.seconds * SAMPLE_RATE) - overlap)), 1)
-        length = whole_steps(-(-(samples + (count - 1) * overlap) // count))
+        count = max(math.ceil((samples - overlap) / (round(self.seconds * SAMPLE_RATE) - overlap)), 1)
+        length = whole_steps(math.ceil((samples + (count - 1) * overlap) / count))
         if length >= samples:
             return [slice(0, samples)]
         return [slice(start, start + length) for start in np.linspace(0, samples - length, count, dtype=int).tolist()]
 
 
 def whole_steps(samples: int) -> int:
-    return -(-samples // LENGTH_STEP) * LENGTH_STEP
+    return math.ceil(samples / LENGTH_STEP) * LENGTH_STEP
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class WindowBoundary:
 
 
 class Stitcher:
-    """Takes each window's (sources, samples) in turn, and gives back the samples that are final."""
+    """Overlap-add with permutation alignment: takes each window's (sources, samples), and gives the final samples."""
 
     def __init__(self, spans: list[slice]) -> None:
         self.boundaries: list[WindowBoundary] = []

@@ -1,14 +1,18 @@
-"""The cepstra that SyncNet was trained on: those of python_speech_features at its defaults."""
+"""The MFCCs that SyncNet was trained on: those of python_speech_features at its defaults.
+
+torchaudio's differ: these snap the filters' corners to FFT bins, and pre-emphasise the whole wave.
+"""
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from lipsplit.models.frontends.kaldi_fbank import FFT_SIZE, FRAME_SAMPLES, HOP, INT16_SCALE, PRE_EMPHASIS
+from lipsplit.models.frontends.kaldi_fbank import FRAME_SAMPLES, HOP, INT16_SCALE
 from lipsplit.types import SAMPLE_RATE
 
-BANDS, CEPSTRA, LIFTER = 26, 13, 22
+FFT_SIZE, BANDS, CEPSTRA, LIFTER = 512, 26, 13, 22
+PRE_EMPHASIS = 0.97
 FLOOR = 2.220446e-16
 
 
@@ -17,7 +21,7 @@ def pre_emphasised(waves: Tensor) -> Tensor:
 
 
 class MFCC(nn.Module):
-    """(batch, samples) in [-1, 1] to (batch, columns, 13). Column i starts at sample 160 i."""
+    """Cepstra: (batch, samples) in [-1, 1] to (batch, frames, 13). Frame i starts at sample 160 i."""
 
     filters: Tensor
     cosines: Tensor

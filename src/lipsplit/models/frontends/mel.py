@@ -12,13 +12,14 @@ FFT_SIZE = 400
 
 
 class MelPower(nn.Module):
-    """(batch, samples) to (batch, samples // 160, bands). Column i is centred on the middle of hop i."""
+    """A mel power spectrogram: (batch, samples) to (batch, samples // 160, bands), each centred on its hop."""
 
     window: Tensor
     filters: Tensor
 
     def __init__(self, bands: int, lowest_hz: float, highest_hz: float) -> None:
         super().__init__()
+        # torchaudio's melscale_fbanks gives these filters, but its import would slow every start of `separate`.
         low, high = torch.log1p(torch.tensor([lowest_hz, highest_hz]) / 700).tolist()
         edges = 700 * torch.expm1(torch.linspace(low, high, bands + 2))
         hz = torch.fft.rfftfreq(FFT_SIZE, 1 / SAMPLE_RATE)[:, None]

@@ -1,4 +1,7 @@
-"""Slaney's mel filters, which are librosa's default and so the input of several outside networks."""
+"""Slaney's mel filters, which are librosa's default and so the input of several outside networks.
+
+torchaudio's differ at DNSMOS's odd FFT size, and DNSMOS's worker processes do without torch.
+"""
 
 import numpy as np
 
@@ -9,7 +12,7 @@ MELS_PER_LOG = 27 / np.log(6.4)
 
 
 def slaney_filters(fft_size: int, bands: int, lowest_hz: float = 0, highest_hz: float = SAMPLE_RATE / 2) -> Floats:
-    """(bands, bins): triangles of equal area."""
+    """Triangular filters of equal area, (bands, bins)."""
     mels = np.linspace(_mel(lowest_hz), _mel(highest_hz), bands + 2)
     edges = KNEE_HZ * np.where(mels < KNEE_MEL, mels / KNEE_MEL, np.exp((mels - KNEE_MEL) / MELS_PER_LOG))
     hz = np.fft.rfftfreq(fft_size, 1 / SAMPLE_RATE)

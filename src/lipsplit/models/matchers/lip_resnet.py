@@ -10,7 +10,7 @@ REACH_FRAMES = 2  # Of the first layer, to either side. The rest sees one frame 
 
 
 class LipResNet(nn.Module):
-    """(batch, 1, frames, side, side) to (batch, frames, 8 x channels). Frames that are not `valid` give zeros."""
+    """Lip features: (batch, 1, frames, side, side) to (batch, frames, 8 x channels), zero where not `valid`."""
 
     def __init__(self, channels: int = 64) -> None:
         super().__init__()
@@ -20,7 +20,10 @@ class LipResNet(nn.Module):
             nn.ReLU(),
             nn.MaxPool2d(3, 2, 1),
         )
-        layers = [Stage(channels, channels, 1), *(Stage(n * channels, 2 * n * channels, 2) for n in (1, 2, 4))]
+        layers = [
+            LipResNetStage(channels, channels, 1),
+            *(LipResNetStage(n * channels, 2 * n * channels, 2) for n in (1, 2, 4)),
+        ]
         self.resnet = nn.Sequential(OrderedDict((f"layer{n}", layer) for n, layer in enumerate(layers, 1)))
 
     def forward(self, pictures: Tensor, valid: Tensor) -> Tensor:
@@ -34,7 +37,7 @@ class LipResNet(nn.Module):
         return pooled.new_zeros(*valid.shape, pooled.shape[1]).index_put((valid,), pooled)
 
 
-class Stage(nn.Module):
+class LipResNetStage(nn.Module):
     """Two residual steps. Unlike torchvision's, the second shortcut starts before the first step's norm."""
 
     def __init__(self, inputs: int, outputs: int, stride: int) -> None:

@@ -12,7 +12,7 @@ from lipsplit.models.matchers.transformer import FrameTransformer
 
 
 class LipPixelEncoder(PretrainedEncoder):
-    """Takes (batch, frames, side, side) grey bytes, and gives 8 x `channels` values a frame.
+    """A video encoder from grey bytes (batch, frames, side, side) to (batch, frames, 8 x `channels`).
 
     Attributes:
         crop: The arguments of the `LipCrop` that makes its input. They travel with the weights, so that

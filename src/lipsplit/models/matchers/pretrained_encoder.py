@@ -9,7 +9,7 @@ CLIPS_AT_ONCE = 8  # Through a backbone, whose first layers would otherwise fill
 
 
 class PretrainedEncoder(nn.Module):
-    """Gives (batch, frames, width). Training calls the two halves itself, to crop or cache in between.
+    """A backbone and a head, which give (batch, frames, width). Training calls each, to crop or cache in between.
 
     Attributes:
         frozen: Whether the backbone stays as it is: no gradient, no dropout, no masking, no new statistics.

@@ -12,11 +12,11 @@ from lipsplit.models.frontends.slaney import slaney_filters
 from lipsplit.types import SAMPLES_PER_FRAME
 
 FFT_SIZE, HOP, BANDS, BAND_HZ = 800, 200, 80, (55, 7600)
-WINDOW_COLUMNS = 52
+WINDOW_MEL_FRAMES = 52
 HEADS = 8
 # Each stage's width, its stride down and across, and whether attention follows it.
-Stage = tuple[int, tuple[int, int], bool]
-AUDIO_STAGES: list[Stage] = [
+type StageShape = tuple[int, tuple[int, int], bool]
+AUDIO_STAGES: list[StageShape] = [
     (32, (2, 1), False),
     (64, (2, 2), False),
     (128, (2, 2), False),
@@ -25,7 +25,7 @@ AUDIO_STAGES: list[Stage] = [
     (1024, (2, 2), False),
     (2048, (2, 3), False),
 ]
-VIDEO_STAGES: list[Stage] = [
+VIDEO_STAGES: list[StageShape] = [
     (64, (1, 2), False),
     *((width, (2, 2), width in (512, 1024)) for width in (128, 256, 256, 512, 1024, 2048, 2048)),
 ]
@@ -42,39 +42,40 @@ class StableSyncNet(nn.Module):
 
     def __init__(self, widest: int = 2048, groups: int = 32) -> None:
         super().__init__()
-        self.audio_encoder = Encoder(1, AUDIO_STAGES, widest, groups)
-        self.visual_encoder = Encoder(3 * self.window_frames, VIDEO_STAGES, widest, groups)
+        self.audio_encoder = SyncEncoder(1, AUDIO_STAGES, widest, groups)
+        self.visual_encoder = SyncEncoder(3 * self.window_frames, VIDEO_STAGES, widest, groups)
         self.register_buffer("window", torch.hann_window(FFT_SIZE), persistent=False)
         self.register_buffer("filters", torch.from_numpy(slaney_filters(FFT_SIZE, BANDS, *BAND_HZ)), persistent=False)
 
-    def encode_audio(self, columns: Tensor, starts: Tensor) -> Tensor:
-        """(batch, windows, embedding), for the windows that begin at the frames `starts`."""
-        windows = columns.unfold(2, WINDOW_COLUMNS, 1)[:, :, starts * SAMPLES_PER_FRAME // HOP].transpose(1, 2)
+    def encode_audio(self, features: Tensor, starts: Tensor) -> Tensor:
+        """Embeddings (batch, windows, embedding) of the windows that begin at the frames `starts`."""
+        windows = features.unfold(2, WINDOW_MEL_FRAMES, 1)[:, :, starts * SAMPLES_PER_FRAME // HOP].transpose(1, 2)
         return self.audio_encoder(windows.flatten(0, 1)[:, None]).unflatten(0, windows.shape[:2])
 
     def encode_video(self, windows: Tensor) -> Tensor:
-        """(windows, 16, 128, 256, 3) RGB bytes to (windows, embedding)."""
+        """Embeddings (windows, embedding) of RGB bytes (windows, 16, 128, 256, 3)."""
         stacked = windows.permute(0, 2, 3, 1, 4).flatten(3).permute(0, 3, 1, 2)
         return self.visual_encoder(stacked / 127.5 - 1)
 
-    def agreement(self, heard: Tensor, seen: Tensor) -> Tensor:
-        return (heard * seen).sum(-1)
+    def agreement(self, audio: Tensor, video: Tensor) -> Tensor:
+        return (audio * video).sum(-1)
 
     def audio_features(self, waves: Tensor) -> Tensor:
-        """What `hear` takes, from (batch, 640 x frames) samples: (batch, 80, columns), from -4 to 4."""
+        """The log-mel spectrogram (batch, 80, time), from -4 to 4, of (batch, 640 x frames) samples."""
         emphasised = pre_emphasised(F.pad(waves, (0, HOP)))
         spectra = torch.stft(emphasised, FFT_SIZE, HOP, window=self.window, pad_mode="constant", return_complex=True)
         decibels = 20 * (self.filters @ spectra.abs()).clamp_min(1e-5).log10() - 20
         return (8 * (decibels + 100) / 100 - 4).clamp(-4, 4)
 
 
-class Encoder(nn.Module):
-    def __init__(self, inputs: int, stages: Sequence[Stage], widest: int, groups: int) -> None:
+class SyncEncoder(nn.Module):
+    def __init__(self, inputs: int, stages: Sequence[StageShape], widest: int, groups: int) -> None:
         super().__init__()
         width = min(stages[0][0], widest)
         self.conv_in, self.down_blocks = nn.Conv2d(inputs, width, 3, padding=1), nn.Sequential()
         for outputs, stride, attends in stages:
-            self.down_blocks.append(ResidualStage(width, width := min(outputs, widest), stride, groups))
+            self.down_blocks.append(ResidualStage(width, min(outputs, widest), stride, groups))
+            width = min(outputs, widest)
             if attends:
                 self.down_blocks.append(AttentionStage(width, groups))
         self.norm_out = group_norm(groups, width)

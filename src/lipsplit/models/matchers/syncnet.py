@@ -16,7 +16,7 @@ FACE_CROP = {"size": 224, "scale": 1.8, "drop": 0.12, "smoothing_frames": 13, "c
 
 
 class SyncNet(nn.Module):
-    """Embeds five frames of a face, and the sound of those five, so that they are close if they are in step.
+    """Embeds five frames of a face, and the sound of those five, so that they are close if they are in sync.
 
     Attributes:
         crop: The arguments of the `LipCrop` that makes its pictures.
@@ -52,31 +52,31 @@ class SyncNet(nn.Module):
         self.netfcaud, self.netfclip = _head(16 * width), _head(16 * width)
 
     def audio_features(self, waves: Tensor) -> Tensor:
-        """What `hear` takes, from (batch, 640 x frames) samples."""
+        """The MFCCs that `encode_audio` takes, of (batch, 640 x frames) samples."""
         return self.mfcc(F.pad(waves, (0, self.window_frames * SAMPLES_PER_FRAME)))
 
-    def windows(self, columns: Tensor) -> Tensor:
-        """(batch, starts, 13, 20): the cepstra of the window that begins at each frame."""
-        return columns.unfold(1, self.window_frames * COLUMNS_PER_FRAME, COLUMNS_PER_FRAME)
+    def windows(self, features: Tensor) -> Tensor:
+        """The cepstra of the window that begins at each video frame, (batch, starts, 13, 20)."""
+        return features.unfold(1, self.window_frames * COLUMNS_PER_FRAME, COLUMNS_PER_FRAME)
 
-    def encode_audio(self, columns: Tensor, starts: Tensor) -> Tensor:
-        """(batch, windows, embedding), for the windows that begin at the frames `starts`."""
-        windows = self.windows(columns)[:, starts]
+    def encode_audio(self, features: Tensor, starts: Tensor) -> Tensor:
+        """Embeddings (batch, windows, embedding) of the windows that begin at the frames `starts`."""
+        windows = self.windows(features)[:, starts]
         return self.embed_cepstra(windows.flatten(0, 1)[:, None]).unflatten(0, windows.shape[:2])
 
     def encode_video(self, windows: Tensor) -> Tensor:
-        """(windows, 5, 224, 224, 3) RGB bytes to (windows, embedding)."""
+        """Embeddings (windows, embedding) of RGB bytes (windows, 5, 224, 224, 3)."""
         return self.embed_pixels(windows.flip(-1).permute(0, 4, 1, 2, 3))
 
-    def agreement(self, heard: Tensor, seen: Tensor) -> Tensor:
-        return -torch.linalg.vector_norm(heard - seen, dim=-1)
+    def agreement(self, audio: Tensor, video: Tensor) -> Tensor:
+        return -torch.linalg.vector_norm(audio - video, dim=-1)
 
     def embed_cepstra(self, cepstra: Tensor) -> Tensor:
-        """(batch, 1, 13, 20)."""
+        """The audio network, on (batch, 1, 13, 20)."""
         return self._finished(self.netfcaud(self.netcnnaud(cepstra).flatten(1)))
 
     def embed_pixels(self, pixels: Tensor) -> Tensor:
-        """(batch, 3, 5, 224, 224), blue first, from 0 to 255."""
+        """The video network, on (batch, 3, 5, 224, 224) in BGR order, from 0 to 255."""
         maps = pixels.flatten(1, 2).contiguous(memory_format=torch.channels_last).float()
         return self._finished(self.netfclip(self.netcnnlip(maps).flatten(1)))
 

@@ -8,7 +8,7 @@ MAX_OFFSET_FRAMES = 1000
 
 
 class FrameTransformer(nn.Module):
-    """(batch, frames, width) to the same, through standard encoder layers with sinusoidal positions.
+    """Standard encoder layers with sinusoidal positions, on (batch, frames, width).
 
     In training, positions start at a random offset, so that only the distance between frames can be learnt.
     """

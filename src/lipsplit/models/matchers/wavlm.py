@@ -1,6 +1,8 @@
 """SFA's audio encoder: WavLM's frames, averaged in pairs and projected. wav2vec 2.0 and HuBERT fit too."""
 
+import warnings
 from collections.abc import Mapping
+from itertools import chain
 from typing import Any
 
 import torch
@@ -30,11 +32,14 @@ SHAPE_SETTINGS = (
     "num_conv_pos_embedding_groups",
     "num_conv_pos_embeddings",
 )
-EXTRA_SAMPLES = 80  # A column is 400 samples wide and 320 apart, so 640 T samples give only 2 T - 1.
+EXTRA_SAMPLES = 80  # Its frames are 400 samples wide and 320 apart, so 640 T samples give only 2 T - 1.
+
+# transformers' WavLM passes torch two masks of different types, which no user can change.
+warnings.filterwarnings("ignore", "Support for mismatched key_padding_mask")
 
 
 class WavLMEncoder(PretrainedEncoder):
-    """Takes (batch, 640 x frames) at any level, each row's valid frames first.
+    """A self-supervised speech encoder. It takes (batch, 640 x frames) at any level, with any padding at the end.
 
     `features` is the backbone's width, `layers` how many of its layers are run, and `shape` the rest of its config.
     """
@@ -61,24 +66,24 @@ class WavLMEncoder(PretrainedEncoder):
         frames = valid.sum(1).clamp_min(1)
         features = inputs.new_zeros(*valid.shape, self.features, dtype=torch.float32)
         # The base models normalise over all of time, padding included, so only equal lengths can share a call.
-        groups = (
-            [frames.argsort()] if self.ignores_padding else [(frames == n).nonzero()[:, 0] for n in frames.unique()]
-        )
-        for rows in (rows for group in groups for rows in group.split(CLIPS_AT_ONCE)):
+        groups = [frames.argsort()]
+        if not self.ignores_padding:
+            groups = [(frames == length).nonzero()[:, 0] for length in frames.unique()]
+        for rows in chain.from_iterable(group.split(CLIPS_AT_ONCE) for group in groups):
             longest = int(frames[rows].max())
-            features[rows, :longest] = self._columns(inputs[rows, : longest * SAMPLES_PER_FRAME], frames[rows])
+            features[rows, :longest] = self._run_backbone(inputs[rows, : longest * SAMPLES_PER_FRAME], frames[rows])
         return features
 
     def head(self, features: Tensor, valid: Tensor) -> Tensor:
         return self.projection(features)
 
-    def _columns(self, waves: Tensor, frames: Tensor) -> Tensor:
+    def _run_backbone(self, waves: Tensor, frames: Tensor) -> Tensor:
         waves = F.pad(waves.float(), (0, EXTRA_SAMPLES))
         places, samples = torch.arange(waves.shape[1], device=waves.device), frames[:, None] * SAMPLES_PER_FRAME
-        heard = places < samples
-        centred = (waves - (waves * heard).sum(1, keepdim=True) / samples) * heard
+        valid = places < samples
+        centred = (waves - (waves * valid).sum(1, keepdim=True) / samples) * valid
         # The makers add 1e-7 to the variance, which would let the level of a quiet stream show.
         waves = centred / (centred.square().sum(1, keepdim=True) / samples).sqrt().clamp_min(1e-10)
         mask = None if frames.min() == frames.max() else (places < samples + EXTRA_SAMPLES).long()
-        columns = self.backbone(waves, attention_mask=mask).last_hidden_state
-        return columns.float().unflatten(1, (-1, 2)).mean(2)
+        states = self.backbone(waves, attention_mask=mask).last_hidden_state
+        return states.float().unflatten(1, (-1, 2)).mean(2)

@@ -17,9 +17,9 @@ BLEND_BETA = 0.4
 
 
 class UtmosInputs(nn.Module):
-    """One wave (samples,) to a crop (48000,) and grey images (crops, windows, size, size).
+    """UTMOSv2's inputs: one wave (samples,) to a crop (48000,) and grey images (crops, windows, size, size).
 
-    Rng come in upstream's order, so `RandomState(n)` gives what upstream gives after `numpy.random.seed(n)`.
+    Random numbers are drawn in upstream's order, so `RandomState(n)` equals its `numpy.random.seed(n)`.
     """
 
     filters: Tensor

@@ -1,14 +1,14 @@
 """UTMOSv2's fusion model (Baba et al., 2024), with the tensor names of its checkpoints."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, cast
 
+import timm
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 from transformers import Wav2Vec2Config, Wav2Vec2Model
 
-from lipsplit.models.quality.efficientnetv2 import SMALL, EfficientNetV2, Stage
 from lipsplit.models.quality.utmos_inputs import WINDOWS
 
 HEADS = 8
@@ -18,17 +18,18 @@ DOMAINS, SCORED_DOMAIN = 10, 1  # The listening tests that it was trained on; th
 class UTMOSv2(nn.Module):
     """Predicts a mean opinion score (batch,) from stacked `UtmosInputs`. The defaults are `fusion_stage3`.
 
-    `wav2vec2` changes entries of transformers' default configuration, which is wav2vec2-base.
+    `wav2vec2` changes entries of transformers' default configuration, which is wav2vec2-base, and
+    `channel_multiplier` and `depth_multiplier` scale timm's EfficientNetV2-S.
     """
 
     def __init__(
-        self, wav2vec2: Mapping[str, Any] | None = None, stages: Sequence[Stage] = SMALL, image_features: int = 1280
+        self, wav2vec2: Mapping[str, Any] | None = None, channel_multiplier: float = 1.0, depth_multiplier: float = 1.0
     ) -> None:
         super().__init__()
         config = Wav2Vec2Config(**(wav2vec2 or {}))
         self.ssl = WaveBranch(config)
-        self.spec_long = ImageBranch(stages, image_features)
-        self.fc = nn.Linear(2 * config.hidden_size + 4 * image_features + 3 * DOMAINS, 1)
+        self.spec_long = ImageBranch(channel_multiplier, depth_multiplier)
+        self.fc = nn.Linear(2 * config.hidden_size + 2 * self.spec_long.attn.embed_dim + 3 * DOMAINS, 1)
 
     def forward(self, crops: Tensor, images: Tensor) -> Tensor:
         # Each branch was first trained alone with a domain input, which fusion fills with zeros.
@@ -51,9 +52,12 @@ class WaveBranch(nn.Module):
 
 
 class ImageBranch(nn.Module):
-    def __init__(self, stages: Sequence[Stage], features: int) -> None:
+    def __init__(self, channel_multiplier: float, depth_multiplier: float) -> None:
         super().__init__()
-        self.backbones = nn.ModuleList(EfficientNetV2(stages, features) for _ in WINDOWS)
+        size: dict[str, Any] = {"channel_multiplier": channel_multiplier, "depth_multiplier": depth_multiplier}
+        backbones = [timm.create_model("tf_efficientnetv2_s", num_classes=0, global_pool="", **size) for _ in WINDOWS]
+        features = cast(int, backbones[0].num_features)
+        self.backbones = nn.ModuleList(backbones)
         self.weights = nn.Parameter(torch.ones(len(WINDOWS)).softmax(0))
         self.attn = nn.MultiheadAttention(2 * features, HEADS, batch_first=True)
 

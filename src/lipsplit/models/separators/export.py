@@ -1,8 +1,7 @@
 """A separator as one ONNX file that runs at any batch size and length."""
 
-import io
+import logging
 import warnings
-from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,115 +12,98 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-from lipsplit.errors import ModelError
+from lipsplit.errors import ModelError, first_line
 from lipsplit.files import atomic_path
 from lipsplit.types import SAMPLE_RATE
 
-OPSET, INPUT, OUTPUT = 17, "mixture", "sources"
+INPUT, OUTPUT = "mixture", "sources"
 TRACED_SHAPE, CHECKED_SHAPE = (2, SAMPLE_RATE // 4), (1, SAMPLE_RATE + 77)
 TOLERANCE = 1e-3  # Of the largest sample. Rounding gives about 1e-5, and a wrong graph about 1.
 
 
 def export_separator(model: nn.Module, path: Path) -> float:
-    """Writes `mixture`, (batch, samples) at 16 kHz, to `sources`, (batch, sources, samples), both float32.
+    """Writes an ONNX graph from `mixture`, (batch, samples) at 16 kHz, to `sources`, (batch, sources, samples).
 
     The file is written only if ONNX Runtime agrees with torch at another batch size and length than it was traced at.
-    Gives their largest difference, as a share of the largest sample. `model` is on the CPU.
+    Returns their largest difference, as a fraction of the largest sample. `model` is on the CPU.
     """
     random = torch.Generator().manual_seed(0)
     traced, checked = (0.1 * torch.randn(shape, generator=random) for shape in (TRACED_SHAPE, CHECKED_SHAPE))
-    content = io.BytesIO()
-    with torch.no_grad(), warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        # The exporter that is built on torch.export takes minutes over one block of either network.
-        torch.onnx.export(
-            _Traceable(model).eval(),
-            (traced,),
-            content,  # type: ignore[arg-type]
-            dynamo=False,
-            opset_version=OPSET,
-            input_names=[INPUT],
-            output_names=[OUTPUT],
-            dynamic_axes={INPUT: {0: "batch", 1: "samples"}, OUTPUT: {0: "batch", 2: "samples"}},
-        )
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with torch.no_grad(), warnings.catch_warnings(action="ignore"):
         expected = model(checked).numpy()
-    (found,) = onnxruntime.InferenceSession(content.getvalue()).run(None, {INPUT: checked.numpy()})
-    difference = float(np.abs(found - expected).max() / np.abs(expected).max())
-    if not difference <= TOLERANCE:
-        raise ModelError(f"{path}: is not written, as ONNX Runtime differs from torch by {difference:.1e} of the peak")
+        try:
+            program = torch.onnx.export(
+                _Exportable(model).eval(),
+                (traced,),
+                dynamic_shapes=({0: "batch", 1: "samples"},),
+                input_names=[INPUT],
+                output_names=[OUTPUT],
+                optimize=False,  # That takes minutes for one block of TIGER, and ONNX Runtime folds constants below.
+                verbose=False,
+            )
+        except torch.onnx.OnnxExporterError as error:
+            reason = first_line(error.__cause__ or error)
+            raise ModelError(f"{path}: is not written, as torch cannot export this network ({reason})") from error
+    assert program is not None
+    for node in program.model.graph.all_nodes():
+        node.metadata_props.clear()  # Stack traces, with this machine's paths.
     with atomic_path(path) as scratch:
-        scratch.write_bytes(content.getvalue())
-    return difference
+        options = onnxruntime.SessionOptions()
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+        options.optimized_model_filepath, options.log_severity_level = str(scratch), 3
+        try:
+            onnxruntime.InferenceSession(program.model_proto.SerializeToString(), options)
+            (found,) = onnxruntime.InferenceSession(scratch).run(None, {INPUT: checked.numpy()})
+        except Exception as error:  # Its errors have no base class of their own.
+            raise ModelError(f"{path}: is not written, as ONNX Runtime cannot run it ({first_line(error)})") from error
+        difference = np.abs(found - expected).max() / np.abs(expected).max() if found.shape == expected.shape else 1
+        if not difference <= TOLERANCE:
+            raise ModelError(
+                f"{path}: is not written, as ONNX Runtime differs from torch by {difference:.1e} of the peak"
+            )
+    return float(difference)
 
 
-class _Traceable(nn.Module):
-    """A trace would freeze the networks' own padding of short input."""
-
-    def __init__(self, model: Any) -> None:
+class _Exportable(nn.Module):
+    def __init__(self, model: nn.Module) -> None:
         super().__init__()
         self.model = model
 
     def forward(self, mixture: Tensor) -> Tensor:
-        samples: Any = mixture.shape[1]  # A tensor, while tracing.
-        with _Substitutes():
-            return self.model(F.pad(mixture, (0, (self.model.fft_size - samples).clamp_min(0))))[..., :samples]
+        with _FourierAsConvolution():
+            return self.model(mixture)
 
 
-class _Substitutes(TorchFunctionMode):
-    """Stands in for operations that ONNX lacks or has only at fixed sizes, so each network is written once."""
+class _FourierAsConvolution(TorchFunctionMode):
+    """ONNX Runtime refuses torch's translation of `istft`, and its own STFT is inexact unless the size is 2 ** n."""
 
-    def __torch_function__(
-        self, function: Any, types: Any, args: Sequence[Any] = (), kwargs: Mapping[str, Any] | None = None
-    ) -> Any:
-        return SUBSTITUTES.get(function, function)(*args, **kwargs or {})
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        return {torch.stft: _stft, torch.istft: _istft}.get(function, function)(*args, **kwargs or {})
 
 
-def _fourier_basis(size: int, window: Tensor) -> Tensor:
+def _fourier_basis(size: int, window: Tensor | None) -> Tensor:
     """(2, bins, size): the real and imaginary parts, windowed."""
-    basis = np.fft.rfft(np.eye(size), axis=0) * window.numpy()
-    return torch.tensor(np.stack([basis.real, basis.imag]), dtype=torch.float32)
+    angles = torch.arange(size // 2 + 1)[:, None] * torch.arange(size) % size * (2 * torch.pi / size)
+    return torch.stack([angles.cos(), -angles.sin()]) * (1 if window is None else window)
 
 
-def _stft(wave: Tensor, size: int, hop_length: int, window: Tensor, **_: Any) -> Tensor:
-    """Gives what `view_as_real` would make of the spectrum."""
-    padded = F.pad(wave[:, None], (size // 2, size // 2), "reflect")
-    return torch.stack(
-        [F.conv1d(padded, part[:, None], stride=hop_length) for part in _fourier_basis(size, window)], -1
-    )
+# These two are centred and one-sided, with a window as long as the FFT. Other options fail the comparison with torch.
+def _stft(wave: Tensor, n_fft: int, hop_length: int, *, window: Tensor | None = None, **_: Any) -> Tensor:
+    padded = F.pad(wave[:, None], (n_fft // 2, n_fft // 2), "reflect")
+    real, imaginary = (F.conv1d(padded, part[:, None], stride=hop_length) for part in _fourier_basis(n_fft, window))
+    return torch.complex(real, imaginary)
 
 
-def _istft(spectrum: Tensor, size: int, hop: int, window: Tensor, length: int) -> Tensor:
-    """From (batch, 2, bins, frames), which stands for a complex tensor."""
+def _istft(
+    spectrum: Tensor, n_fft: int, hop_length: int, *, window: Tensor | None = None, length: int | None = None, **_: Any
+) -> Tensor:
+    window = torch.ones(n_fft) if window is None else window
     # Every bin but the constant one and Nyquist's stands for its mirror image too.
-    shares = torch.tensor([(1 if 2 * index % size == 0 else 2) / size for index in range(size // 2 + 1)])
-    basis = (_fourier_basis(size, window) * shares[:, None]).reshape(-1, 1, size)
-    wave = F.conv_transpose1d(spectrum.flatten(1, 2), basis, stride=hop)
-    envelope = F.conv_transpose1d(torch.ones_like(spectrum[:1, 0, :1]), window.square()[None, None], stride=hop)
-    span = slice(size // 2, size // 2 + length)
+    shares = torch.where(2 * torch.arange(n_fft // 2 + 1) % n_fft == 0, 1.0, 2.0) / n_fft
+    basis = (_fourier_basis(n_fft, window) * shares[:, None]).reshape(-1, 1, n_fft)
+    parts = torch.view_as_real(spectrum).permute(0, 3, 1, 2).flatten(1, 2)  # (batch, 2 x bins, frames)
+    wave = F.conv_transpose1d(parts, basis, stride=hop_length)
+    envelope = F.conv_transpose1d(torch.ones_like(parts[:1, :1]), window.square()[None, None], stride=hop_length)
+    span = slice(n_fft // 2, -(n_fft // 2) if length is None else n_fft // 2 + length)
     return wave[:, 0, span] / envelope[:, 0, span]
-
-
-def _unflatten(x: Tensor, axis: int, sizes: Sequence[int]) -> Tensor:
-    return x.reshape(*x.shape[:axis], *sizes, *x.shape[axis % x.ndim + 1 :])
-
-
-def _unfold(x: Tensor, axis: int, size: int, step: int) -> Tensor:
-    starts = torch.arange(0, x.shape[axis] - size + 1, step)
-    return torch.stack([x.index_select(axis, starts + offset) for offset in range(size)], -1)
-
-
-def _layer_norm(x: Tensor, shape: Sequence[int], weight: Tensor | None, bias: Tensor | None, eps: float) -> Tensor:
-    """The axes that are normalised never depend on the input's length."""
-    return F.layer_norm(x, [int(size) for size in shape], weight, bias, eps)
-
-
-SUBSTITUTES: dict[Any, Callable[..., Any]] = {
-    torch.stft: _stft,
-    torch.view_as_real: lambda spectrum: spectrum,
-    torch.complex: lambda real, imaginary: torch.stack([real, imaginary], 1),
-    torch.istft: _istft,
-    Tensor.unflatten: _unflatten,
-    Tensor.mT.__get__: lambda x: x.transpose(-1, -2),  # type: ignore[attr-defined]
-    Tensor.unfold: _unfold,
-    F.layer_norm: _layer_norm,
-}

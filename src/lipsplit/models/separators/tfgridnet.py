@@ -10,17 +10,17 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from lipsplit.models.eager_cpu import in_pieces, linear
-from lipsplit.models.separators.checkpointing import run_layer
+from lipsplit.models.layers import checkpointed, inverse_stft
 
 WINDOW_EXPONENTS = {"hann": 1.0, "sqrt_hann": 0.5}
+FP16_LSTM_DEVICES = {"cuda"}  # Under autocast, cuDNN runs an LSTM in fp16 even where bf16 was asked for.
 
 
 class TFGridNet(nn.Module):
     """Separates (batch, samples) into (batch, sources, samples). The defaults are SFA's.
 
     In the paper's letters, `blocks` is B, `channels` D, `hidden` H, `kernel` I, `stride` J, `heads` L
-    and `query_channels` E. With `recompute`, training keeps only each block's input and computes the block again for
-    its gradient.
+    and `query_channels` E. `recompute` turns on gradient checkpointing, a block at a time.
     """
 
     window: Tensor
@@ -43,12 +43,12 @@ class TFGridNet(nn.Module):
         super().__init__()
         if window not in WINDOW_EXPONENTS:
             raise ValueError(f"window must be one of {', '.join(WINDOW_EXPONENTS)}, not {window!r}")
-        self.fft_size, self.hop, self.sources = fft_size, hop, sources
+        self.fft_size, self.hop, self.sources, self.recompute = fft_size, hop, sources, recompute
         self.register_buffer("window", torch.hann_window(fft_size) ** WINDOW_EXPONENTS[window], persistent=False)
         bins = fft_size // 2 + 1
         self.conv = nn.Sequential(nn.Conv2d(2, channels, 3, padding=1), nn.GroupNorm(1, channels))
-        self.blocks = Blocks(
-            [GridBlock(bins, channels, hidden, kernel, stride, heads, query_channels) for _ in range(blocks)], recompute
+        self.blocks = nn.ModuleList(
+            GridBlock(bins, channels, hidden, kernel, stride, heads, query_channels) for _ in range(blocks)
         )
         self.deconv = nn.ConvTranspose2d(channels, 2 * sources, 3, padding=1)
 
@@ -63,28 +63,18 @@ class TFGridNet(nn.Module):
         # With both ends in fp32 the residual stream is too, which halves what mixed precision costs in quality.
         with torch.autocast(mixture.device.type, enabled=False):
             features = self.conv(torch.view_as_real(spectrum).permute(0, 3, 2, 1))
-        features = self.blocks(features.permute(0, 2, 3, 1))
+        features = features.permute(0, 2, 3, 1)  # (batch, frames, bins, channels)
+        for block in self.blocks:
+            features = checkpointed(block, features, self.recompute and self.training)
         with torch.autocast(mixture.device.type, enabled=False):
             parts = self.deconv(features.permute(0, 3, 1, 2)).reshape(batch * self.sources, 2, -1, spectrum.shape[1])
-        spectra = torch.complex(parts[:, 0], parts[:, 1]).mT
-        waves = torch.istft(spectra, self.fft_size, self.hop, window=self.window, length=mixture.shape[1])
+        waves = inverse_stft(parts[:, 0].mT, parts[:, 1].mT, self.hop, self.window, mixture.shape[1])
         return waves.view(batch, self.sources, -1)[..., :samples] * scale[..., None]
 
     def compile(self, *arguments: Any, **options: Any) -> None:
         """Compiles the blocks alone, which then share one trace. The LSTMs stay with their library."""
         for block in self.blocks:
             block.compile(*arguments, **options)
-
-
-class Blocks(nn.ModuleList):
-    def __init__(self, blocks: list[nn.Module], recompute: bool) -> None:
-        super().__init__(blocks)
-        self.recompute = recompute
-
-    def forward(self, x: Tensor) -> Tensor:
-        for block in self:
-            x = run_layer(block, x, self.recompute)
-        return x
 
 
 class GridBlock(nn.Module):
@@ -133,10 +123,10 @@ class GridBlock(nn.Module):
             rows = norm(piece).flatten(0, 1)
             if self.kernel == self.stride:
                 steps = rows.reshape(rows.shape[0], -1, self.kernel * x.shape[-1])
-                update = linear(lstm(steps.transpose(0, 1))[0], output.weight, output.bias).transpose(0, 1)
+                update = linear(_run_lstm(lstm, steps), output.weight, output.bias).transpose(0, 1)
             else:
                 steps = rows.unfold(1, self.kernel, self.stride).flatten(2)
-                update = output(lstm(steps.transpose(0, 1))[0].permute(1, 2, 0)).mT
+                update = output(_run_lstm(lstm, steps).permute(1, 2, 0)).mT
             results.append((piece + update.reshape(piece.shape)).transpose(1, 2))
         return torch.cat(results, 2)
 
@@ -148,6 +138,16 @@ class GridBlock(nn.Module):
         attended = torch.softmax(query * query.shape[-1] ** -0.5 @ key.mT, -1) @ value
         by_bin = attended.unflatten(-1, (x.shape[2], -1)).permute(0, 2, 3, 1, 4)
         return self.attn_concat_proj(by_bin.reshape(x.shape))
+
+
+def _run_lstm(lstm: nn.LSTM, steps: Tensor) -> Tensor:
+    """(sequences, steps, inputs) to (steps, sequences, 2 x hidden)."""
+    steps, device = steps.transpose(0, 1), steps.device.type
+    # bf16 training has no loss scaling, without which small gradients vanish in fp16.
+    if lstm.training and device in FP16_LSTM_DEVICES and torch.get_autocast_dtype(device) == torch.bfloat16:
+        with torch.autocast(device, enabled=False):
+            return lstm(steps.float())[0]
+    return lstm(steps)[0]
 
 
 class PointwiseConv(nn.Conv2d):

@@ -1,4 +1,4 @@
-"""WeSpeaker's ResNet voice embedding (Wang et al., 2023), with the tensor names of its checkpoints."""
+"""WeSpeaker's ResNet speaker embedding (Wang et al., 2023), with the tensor names of its checkpoints."""
 
 from collections.abc import Sequence
 
@@ -32,7 +32,7 @@ class WeSpeakerResNet(nn.Module):
         if lengths is None:
             lengths = torch.full((len(waves),), waves.shape[1], device=waves.device)
         if lengths.min() < SHORTEST_SAMPLES:
-            raise ValueError(f"a voice embedding needs {SHORTEST_SAMPLES} samples, not {int(lengths.min())}")
+            raise ValueError(f"a speaker embedding needs {SHORTEST_SAMPLES} samples, not {int(lengths.min())}")
         features = self.fbank(waves)
         valid = torch.arange(features.shape[1], device=waves.device) < fbank_frames(lengths)[:, None]
         mean = (features * valid[..., None]).sum(1, keepdim=True) / valid.sum(1)[:, None, None]

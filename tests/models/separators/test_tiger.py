@@ -1,30 +1,24 @@
-"""The expected values were made by the code of TIGER's authors."""
-
-import json
+"""Recorded values: NoahKaiser/TIGER @6b888af, run as by_name.py describes."""
 
 import pytest
-import safetensors.torch
 import soundfile
 import torch
 import torch.nn.functional as F
-import yaml
-from by_name import fill_by_name, landmarks_of, noise
+from by_name import fill_by_name, model_settings, noise, summary
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from lipsplit.errors import ModelError
-from lipsplit.files import CONFIGS
+from lipsplit.checkpoints import load_model
 from lipsplit.models import eager_cpu
-from lipsplit.models.registry import build_model, load_model
-from lipsplit.models.separators import tiger_uconv
+from lipsplit.models.registry import build_model
+from lipsplit.models.separators import tiger
 from lipsplit.models.separators.tiger import Tiger
 
 TINY = {"channels": 8, "hidden": 12, "repeats": 2, "depth": 4}
-THEIRS = {"out_channels": 8, "in_channels": 12, "num_blocks": 2, "upsampling_depth": 4, "win": 640, "stride": 160}
 
 
 def configured(name):
-    return build_model(yaml.safe_load((CONFIGS / "model" / f"{name}.yaml").read_text()), "separator")
+    return build_model(model_settings(name), "separator")
 
 
 def tiny(**changes):
@@ -35,7 +29,12 @@ def tiny(**changes):
 @pytest.fixture
 def plain_forms(monkeypatch):
     """Switches to the forms that a GPU gets."""
-    return lambda: [monkeypatch.setattr(module, "is_eager_cpu", lambda x: False) for module in (eager_cpu, tiger_uconv)]
+
+    def switch():
+        for module in (eager_cpu, tiger):
+            monkeypatch.setattr(module, "is_eager_cpu", lambda x: False)
+
+    return switch
 
 
 @pytest.mark.parametrize(
@@ -51,9 +50,9 @@ def test_the_tensors_are_the_authors(name, count, digest):
 def test_the_output_is_the_authors_in_both_forms(plain_forms):
     fill_by_name(model := configured("tiger").eval())
     expected = pytest.approx([12.0959, -66.3287, 9.6015, 215086], rel=2e-4)
-    assert landmarks_of(model(noise(1, 4000))) == expected
+    assert summary(model(noise(1, 4000))) == expected
     plain_forms()
-    assert landmarks_of(model(noise(1, 4000))) == expected
+    assert summary(model(noise(1, 4000))) == expected
 
 
 @torch.no_grad()
@@ -89,9 +88,9 @@ def test_resizing_is_torchs_own(source, target):
     x = noise(1, 2, 1, source)
     for by_hand in (True, False):
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(tiger_uconv, "is_eager_cpu", lambda x, answer=by_hand: answer)
-            assert torch.equal(tiger_uconv.resize_to(x, target)[0], F.interpolate(x[0], target))
-            torch.testing.assert_close(tiger_uconv.average_to(x, target)[0], F.adaptive_avg_pool1d(x[0], target))
+            patch.setattr(tiger, "is_eager_cpu", lambda x, answer=by_hand: answer)
+            assert torch.equal(tiger.resize_to(x, target)[0], F.interpolate(x[0], target))
+            torch.testing.assert_close(tiger.average_to(x, target)[0], F.adaptive_avg_pool1d(x[0], target))
 
 
 def gradients_and_kept_values(model):
@@ -119,37 +118,17 @@ def test_every_trained_tensor_gets_a_gradient_as_ddp_needs(repeats, frozen):
     assert len(gradients) == len(model.state_dict()) - frozen
 
 
-def save_as_theirs(folder, prefix="", **changes):
-    safetensors.torch.save_file(
-        {prefix + key: x for key, x in tiny().state_dict().items()}, folder / "model.safetensors"
-    )
-    (folder / "config.json").write_text(json.dumps(THEIRS | {"sample_rate": 16_000, "att_stride": 1} | changes))
-    return folder
+def test_compiled_paths_are_checkpointed_inside_their_graphs():
+    """Outside them, the second run may be given another graph than the first, which Inductor does not survive."""
+    graphs = []
 
+    def backend(graph, inputs):
+        graphs.append(graph)
+        return torch._dynamo.lookup_backend("aot_eager")(graph, inputs)
 
-@pytest.mark.parametrize("prefix", ["", "audio_model."])
-@torch.no_grad()
-def test_the_authors_config_is_recognised_and_gives_the_repeats(tmp_path, prefix):
-    model, _ = load_model(save_as_theirs(tmp_path, prefix, num_blocks=3), "separator")
-    assert torch.equal(model(noise(1, 900)), tiny(repeats=3).eval()(noise(1, 900)))
-
-
-def test_the_authors_hub_repository_is_read(tmp_path, monkeypatch):
-    served = save_as_theirs(tmp_path)
-    monkeypatch.setattr("huggingface_hub.snapshot_download", lambda name, **_: {"someone/tiger": served}[name])
-    assert load_model("someone/tiger", "separator")[1].model["architecture"] == "tiger"
-
-
-@pytest.mark.parametrize(
-    ("changes", "cause"),
-    [
-        ({"sample_rate": 44_100}, "44100 Hz"),
-        ({"upsampling_depth": 5}, "do not fit"),
-        ({"num_blocks": 0}, "repeats must be"),
-        ({"att_n_head": 0}, "heads"),
-        ({"win": 256}, "fft_size must be"),
-    ],
-)
-def test_a_config_that_does_not_suit_is_refused(tmp_path, changes, cause):
-    with pytest.raises(ModelError, match=cause):
-        load_model(save_as_theirs(tmp_path, **changes), "separator")
+    model = tiny(repeats=1, depth=3)
+    model.separator.freq_path.compile(backend=backend, fullgraph=True)
+    gradients, _ = gradients_and_kept_values(model)
+    (graph,) = graphs
+    assert "tag_activation_checkpoint" in graph.code
+    assert all(gradient.isfinite().all() for gradient in gradients)

@@ -11,15 +11,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scenes import Track, knowing, save
 
-from lipsplit.checkpoints.folder import read_checkpoint, write_checkpoint
-from lipsplit.checkpoints.releases import load_network
+from lipsplit.checkpoints import load_model
 from lipsplit.enhance.chain import Enhancer
 from lipsplit.enhance.denoise import denoised
 from lipsplit.enhance.level import CappedGain, Levelled
 from lipsplit.enhance.loudness import LoudnessGain, measure
 from lipsplit.enhance.routing import statistics
 from lipsplit.models.enhancers.scene_router import SceneRouter
-from lipsplit.models.registry import STAND_IN
 from lipsplit.types import Clip
 
 CLIP, STREAMS = meeting(talker(0, 2, (0.1, 1.2)), talker(1, 2, (0.8, 1.9)))
@@ -132,7 +130,7 @@ def test_denoising_in_windows_keeps_length_order_and_level(samples):
 
 @pytest.mark.parametrize("samples", [1, 150, 1234])
 def test_the_network_takes_any_length_leaves_silence_and_follows_the_level(samples, stand_ins):
-    model = load_network(str(stand_ins / "mossformergan"), "denoiser").model
+    model = load_model(str(stand_ins / "mossformergan"), "denoiser").model
     wave = np.random.default_rng(0).normal(0, 0.1, samples).astype(np.float32)
     loud, silent, quiet = denoised(model, np.stack([wave, 0 * wave, wave / 64], 1))[:].T
     assert loud.shape == wave.shape and loud.any() and not silent.any()
@@ -201,20 +199,19 @@ def test_loudness_is_that_of_the_files_as_they_are_written(command, recording, t
 @pytest.mark.parametrize("lufs", ["14", "nan", "-90"])
 def test_a_loudness_out_of_range_is_refused(lufs, command, recording):
     code, said = command("separate", recording, "--loudness", lufs)
-    assert code == 1 and "between -70 and 0 LUFS" in said
+    assert code == 1 and "loudness must be" in said
 
 
-def test_denoising_never_runs_on_random_weights(command, recording, stand_ins, tmp_path, monkeypatch):
+def test_denoising_stops_if_its_weights_cannot_be_had(command, recording, stand_ins, tmp_path, monkeypatch):
     def unreachable(*_, **__):
         raise OSError("no network")
 
     monkeypatch.setattr("huggingface_hub.snapshot_download", unreachable)
-    for options in (["--denoise"], ["--denoiser", "absent.pt"], ["--denoiser", stand_ins / "mossformergan"]):
+    for options in (["--denoise"], ["--denoiser", "absent.pt"]):
         code, said = command("separate", recording, "--out", "out", *options)
         assert code == 1 and "last_best_checkpoint.pt from https://huggingface.co/alibabasglab" in said
     assert not (tmp_path / "out").exists()
 
-    tiny = read_checkpoint(stand_ins / "mossformergan")
-    write_checkpoint(tmp_path / "trained", tiny.model | {STAND_IN: False}, tiny.tensors)
-    assert command("separate", recording, "--out", "out", "--denoiser", "trained", "--end", "0.5", "--no-page")[0] == 0
+    options = ["--denoiser", stand_ins / "mossformergan", "--end", "0.5", "--no-page"]
+    assert command("separate", recording, "--out", "out", *options)[0] == 0
     assert json.loads((tmp_path / "out/result.json").read_text())["enhancement"]["denoised"]

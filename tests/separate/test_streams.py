@@ -6,7 +6,7 @@ import pytest
 import torch
 from scenes import actor, default_pipeline, voices
 
-from lipsplit.errors import ConfigError, ModelError
+from lipsplit.errors import ModelError
 from lipsplit.metrics.si_sdr import si_sdr
 from lipsplit.progress import in_background, no_progress
 from lipsplit.separate.streams import WindowedSeparator
@@ -55,8 +55,6 @@ def test_bf16_costs_the_shipped_separator_under_a_tenth_of_a_decibel():
         (streams,) = WindowedSeparator(model, SHORT_WINDOWS, CPU, precision).separate([truth.sum(0)])
         scores.append(np.mean([max(si_sdr(stream, voice) for stream in streams.sound[:].T) for voice in truth]))
     assert 0 < abs(scores[0] - scores[1]) < 0.1
-    with pytest.raises(ConfigError, match="precision"):
-        WindowedSeparator(model, SHORT_WINDOWS, CPU, "int8")
 
 
 @pytest.mark.parametrize("broken", [lambda x: by_sign(x) / 0, lambda x: x[:, None]])
