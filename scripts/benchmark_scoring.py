@@ -23,8 +23,8 @@ import torch
 from hydra import compose, initialize_config_dir
 from torchmetrics.functional import audio
 
+from lipsplit.data.corpora import read_corpus
 from lipsplit.files import CONFIGS
-from lipsplit.scoring.corpus import read_corpus
 from lipsplit.scoring.items import find_estimates
 from lipsplit.types import SAMPLE_RATE
 
@@ -69,12 +69,12 @@ def mix_speech(speech: Path, folder: Path) -> list[str]:
 def benchmark(overrides: list[str], scratch: Path) -> None:
     with initialize_config_dir(str(CONFIGS)):
         config = compose("score", overrides)
-    corpus, out, pairs = read_corpus(config.data), scratch / "out", {}
-    for mixture, paths in zip(corpus.mixtures, find_estimates(corpus, Path(config.out)), strict=True):
-        (out / mixture.key).mkdir(parents=True)
-        for number, (voice, path) in enumerate(zip(mixture.voices, paths, strict=True), 1):
-            (out / mixture.key / path.name).symlink_to(path.absolute())
-            pairs[f"{mixture.key}/s{number}"] = path, voice.reference
+    mixtures, out, pairs = read_corpus(config.data).evaluation, scratch / "out", {}
+    for mixture, paths in zip(mixtures, find_estimates(mixtures, Path(config.out)), strict=True):
+        (out / mixture.name).mkdir(parents=True)
+        for number, (source, path) in enumerate(zip(mixture.sources, paths, strict=True), 1):
+            (out / mixture.name / path.name).symlink_to(path.absolute())
+            pairs[f"{mixture.name}/s{number}"] = path, source.path
 
     # torchmetrics would download the same two files.
     (scratch / "DNSMOS").symlink_to(files("speechmos") / "dnsmos_models")

@@ -15,7 +15,7 @@ from lipsplit.cli.main import main
 from lipsplit.data.corpora.challenge import read_landmarks
 from lipsplit.errors import InputError
 from lipsplit.media.video import VideoFrames
-from lipsplit.metrics.si_sdr import si_sdr
+from lipsplit.metrics import si_sdr
 
 ACTORS = [actor(0, 2, (0.1, 1.5)), actor(1, 2, (0.5, 1.9))]
 KEYS = ["track1/test/mix/000001", "track2/test/remix/000002_000003"]
@@ -99,7 +99,17 @@ def test_shards_share_out_the_clips(root, infer):
     for shard, written in (("3/3", 0), ("2/3", 1), ("1/3", 2)):
         assert infer(f"shard={shard}")[0] == 0
         assert len(list(Path("out").rglob("s1.wav"))) == written
-    assert "shard must be" in infer("shard=0/2")[1]
+    assert "shard: must be" in infer("shard=0/2")[1]
+
+
+def test_either_precision_key_reaches_the_separator(root, infer, monkeypatch):
+    def load(settings, precision, **_):
+        raise InputError(f"loading in {precision}")
+
+    monkeypatch.setattr("lipsplit.challenge.infer.load", load)
+    assert "loading in fp32" in infer()[1]
+    assert all("loading in bf16" in infer(f"{key}=bf16")[1] for key in ("precision", "pipeline.precision"))
+    assert "differ" in infer("precision=bf16", "pipeline.precision=fp32")[1]
 
 
 def test_the_data_is_never_written_over(root, infer):

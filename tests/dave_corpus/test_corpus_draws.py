@@ -4,10 +4,11 @@ from corpus_helpers import RATE, voice
 from hydra import compose, initialize_config_dir
 from hypothesis import given
 from hypothesis import strategies as st
+from omegaconf import OmegaConf
 
 from lipsplit.data.rendering import NONE, fitted, plain_draws, render
-from lipsplit.dave_corpus.drawing import Pool, draw_synthetic, generator
-from lipsplit.dave_corpus.settings import read_settings
+from lipsplit.dave_corpus.drawing import SpeechPool, draw_synthetic, generator
+from lipsplit.dave_corpus.settings import DaveCorpusSettings
 from lipsplit.errors import InputError
 from lipsplit.files import CONFIGS
 from lipsplit.progress import no_progress
@@ -20,15 +21,11 @@ WAVES = voice(1.3, 120), 0.01 * voice(0.4, 200), *RANDOM.normal(size=(2, 800)) *
 @pytest.fixture(scope="module")
 def settings():
     with initialize_config_dir(str(CONFIGS)):
-        return read_settings(compose("prepare").corpus)
+        return DaveCorpusSettings(**OmegaConf.to_object(compose("prepare").corpus))
 
 
 def decibels(first, second):
     return 10 * np.log10(np.square(first).sum() / np.square(second).sum())
-
-
-def test_the_shares_are_the_papers(settings):
-    assert (settings.synthetic.count, settings.remix.count, settings.replay.count) == (199_998, 8_000, 11_413)
 
 
 @given(st.integers(400, 3000), st.integers(1, 9000), st.floats(0, 1))
@@ -60,7 +57,7 @@ def test_levels_are_set_after_the_room_and_survive_the_guard_against_clipping(ga
 def test_draws_follow_the_papers_ranges_and_do_not_depend_on_their_count(settings):
     angles = np.linspace(0, np.pi, 20)
     embeddings = np.stack([np.cos(angles), np.sin(angles)], 1)
-    pool = Pool("pool", np.arange(20), np.arange(20) % 7, embeddings, settings.pairing.most_similar)
+    pool = SpeechPool("pool", np.arange(20), np.arange(20) % 7, embeddings, settings.pairing.most_similar)
     lengths = np.linspace(2 * RATE, 15 * RATE, 30).astype(int)
     draws, few = (
         draw_synthetic("synthetic", count, pool, lengths, range(20, 28), [28, 29], settings, no_progress)
@@ -83,17 +80,15 @@ def test_draws_follow_the_papers_ranges_and_do_not_depend_on_their_count(setting
 @pytest.mark.parametrize(("speakers", "cause"), [([5, 5, 5], "has 1 speakers"), ([1, 2, 3], "sound alike")])
 def test_a_pool_that_cannot_be_paired_raises(speakers, cause):
     with pytest.raises(InputError, match=cause):
-        Pool("pool", np.arange(3), np.array(speakers), np.ones((3, 1)), 0.5).pair(generator(0, "test"))
+        SpeechPool("pool", np.arange(3), np.array(speakers), np.ones((3, 1)), 0.5).pair(generator(0, "test"))
 
 
 def test_a_room_has_two_responses_and_one_reverberation_time(settings):
     experimental = pytest.importorskip("pyroomacoustics.experimental", reason="needs pyroomacoustics")
-    from dataclasses import replace
+    from lipsplit.dave_corpus.rooms import room_specs
 
-    from lipsplit.dave_corpus.rooms import room_orders
-
-    (order,) = room_orders(replace(settings.rooms, count=6), seed=0)
-    responses = [kept.wave for kept in order.make()]
+    (spec,) = room_specs(settings.rooms.model_copy(update={"count": 6}), seed=0)
+    responses = [sound.wave for sound in spec.make()]
     assert len(responses) == 12
     for first, second in zip(responses[::2], responses[1::2], strict=True):
         assert abs(np.corrcoef(first, second)[0, 1]) < 0.5

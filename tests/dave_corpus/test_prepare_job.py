@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -19,7 +20,6 @@ from lipsplit.data.corpora.manifest import read_manifest
 from lipsplit.data.datasets.mixture_check import open_mixtures
 from lipsplit.data.stored_corpus import SUBSETS, StoredCorpus
 from lipsplit.dave_corpus import job, shards, transcripts
-from lipsplit.dave_corpus.transcripts import Recogniser
 from lipsplit.errors import ConfigError, InputError, LipsplitError, OutputError
 from lipsplit.files import CONFIGS
 from lipsplit.models.speakers.wespeaker import WeSpeakerResNet
@@ -56,7 +56,10 @@ def heard(monkeypatch):
         waves.extend(batch)
         return [digest(wave) for wave in batch]
 
-    monkeypatch.setattr(job, "find_recogniser", lambda settings, _: Recogniser(dict(settings), lambda: recognise))
+    def recogniser(settings):
+        return SimpleNamespace(identity=dict(settings), description="digests", load=lambda device: recognise)
+
+    monkeypatch.setattr(job, "Recogniser", recogniser)
     return waves
 
 
@@ -181,6 +184,19 @@ def test_a_finished_corpus_is_never_changed(raw, copy):
     assert digests(copy) == before
 
 
+def test_the_released_corpus_opens_and_counts_as_finished(shared, tmp_path, caplog):
+    folder = shutil.copytree(shared / "released/e8866b3/corpus", tmp_path / "corpus")
+    mixture = StoredCorpus.open(folder).mixtures(["synthetic"], transcripts=True)[0]
+    assert mixture.sound.shape == mixture.sources[0].sound.shape
+    assert mixture.sources[0].speaker and mixture.sources[0].text
+    assert len(set(digests(folder))) == 9
+
+    stored = json.loads((folder / "corpus.json").read_text())["settings"]
+    caplog.set_level("INFO", "lipsplit")
+    prepare(tmp_path, folder, *(f"{key}={json.dumps(value)}" for key, value in stored.items()))
+    assert "drawn already" in caplog.text
+
+
 def test_a_folder_of_other_files_is_left_alone(raw, tmp_path):
     (tmp_path / "summary.json").write_text("mine")
     with pytest.raises(OutputError, match="not a prepared corpus"):
@@ -196,11 +212,11 @@ def test_a_folder_of_other_files_is_left_alone(raw, tmp_path):
         ("corpus.replay.count=5", "has 4 mixtures"),
         ("corpus.remix.root=nowhere", "nowhere.*corpus.remix.root=FOLDER"),
         ("corpus.remix.tracks=[2]", "track2"),
-        ("corpus.synthetic.seconds=[8,4]", r"seconds must be \[lowest,highest\]"),
-        ("corpus.rooms.share=50", "share must be from 0 to 1"),
-        ("corpus.pairing.embedder=other", "wespeaker or voiceprint"),
-        ("wavs=true", "wavs must be a list"),
-        ("workers=many", "workers must be a number"),
+        ("corpus.synthetic.seconds=[8,4]", r"seconds: must be \[lowest,highest\]"),
+        ("corpus.rooms.share=50", "rooms.share must be less than or equal to 1"),
+        ("corpus.pairing.embedder=other", "'wespeaker' or 'voiceprint'"),
+        ("wavs=true", "wavs must be a valid list"),
+        ("workers=many", "workers must be a valid integer"),
     ],
 )
 def test_what_is_wrong_is_said_before_anything_is_written(raw, tmp_path, override, message):
@@ -239,8 +255,12 @@ def test_rendering_needs_neither_pyav_nor_pyroomacoustics(prepared):
 def test_runs_at_once_share_the_transcribing(copy, heard, monkeypatch):
     for module in (stored_corpus, transcripts):
         monkeypatch.setattr(module, "ITEMS_PER_TRANSCRIPT_FILE", 5)
-    recogniser = job.find_recogniser({}, None)
+    recogniser = job.Recogniser({})
     with ThreadPoolExecutor(2) as pool:
-        list(pool.map(lambda _: transcripts.transcribe(StoredCorpus.open(copy), recogniser, no_progress), range(2)))
+        list(
+            pool.map(
+                lambda _: transcripts.transcribe(StoredCorpus.open(copy), recogniser, "cpu", no_progress), range(2)
+            )
+        )
     assert len(heard) == 60
     assert StoredCorpus.open(copy).mixtures(["remix"], transcripts=True)[5].sources[0].text

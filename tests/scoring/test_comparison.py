@@ -6,8 +6,8 @@ import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lipsplit.scoring.bootstrap import mean_with_interval
 from lipsplit.scoring.leaderboard import PUBLISHED, RANKED, mean_ranks
+from lipsplit.scoring.summary import mean_with_interval
 
 
 def test_differences_are_paired_and_the_other_folder_is_left_alone(challenge, score, table, write, out, tmp_path):
@@ -25,15 +25,15 @@ def test_differences_are_paired_and_the_other_folder_is_left_alone(challenge, sc
     row = next(row for row in table("comparison.csv") if (row["scope"], row["metric"]) == ("overall", "si_sdr"))
     assert float(row["difference"]) == pytest.approx(6.02, abs=0.05)
     assert 5.9 < float(row["low"]) <= float(row["high"]) < 6.1
-    assert [row[name] for name in ("n", "n_better", "n_worse", "n_unpaired", "summary")] == [
+    assert [row[name] for name in ("n", "n_better", "n_worse", "n_unpaired", "verdict")] == [
         "11",
         "11",
         "0",
         "1",
         "better",
     ]
-    summaries = {row["metric"]: row["summary"] for row in table("comparison.csv") if row["scope"] == "overall"}
-    assert (summaries["separation_loss"], summaries["assignment_accuracy"]) == ("better", "unclear")
+    verdicts = {row["metric"]: row["verdict"] for row in table("comparison.csv") if row["scope"] == "overall"}
+    assert (verdicts["separation_loss"], verdicts["assignment_accuracy"]) == ("better", "unclear")
     assert sorted(path.name for path in other.iterdir()) == ["track1", "track2"]
 
     ranked = [row for row in table("leaderboard.csv") if row["track"] == "track1"]

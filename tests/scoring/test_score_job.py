@@ -12,6 +12,7 @@ import pytest
 import soundfile
 
 from lipsplit.errors import ConfigError, InputError, ModelError, OutputError
+from lipsplit.scoring.paper_tables import means, read_items
 
 CLIP = "track1/dev/remix/000000_000010"
 OTHER = "track1/dev/remix/000001_000011"
@@ -44,6 +45,17 @@ def test_tables_have_the_official_columns_rows_and_means(challenge, score, table
     assert float(overall["si_sdr_low"]) <= float(overall["si_sdr"]) <= float(overall["si_sdr_high"])
     assert (overall["si_sdr_n"], overall["pesq"], summary["track1/mix"]["si_sdr"]) == ("10", "", "")
     assert json.loads((out / "scores.json").read_text())["format_version"] == 1
+
+
+def test_the_released_tables_keep_their_columns_and_still_open(shared, challenge, score, out):
+    released = shared / "released/e8866b3/scores"
+    score()
+    for name in ("items.csv", "summary.csv"):
+        before, now = ((folder / name).read_text().partition("\n")[0].split(",") for folder in (released, out))
+        assert now[: len(before)] == before
+    before, now = (json.loads((folder / "scores.json").read_text()) for folder in (released, out))
+    assert before.keys() <= now.keys()
+    assert means(read_items(released))[:2] == ["50", "6.73 (42)"]
 
 
 def test_swapping_changes_the_official_score_and_the_accuracy_but_not_the_best(challenge, score, table, swap, out):
@@ -173,7 +185,8 @@ def test_votes_are_judged_against_the_references(challenge, score, table, swap, 
         ("metrics=[]", ConfigError, "metrics is empty"),
         ("workers=0", ConfigError, "workers must be"),
         ("batch_size=many", ConfigError, "batch_size must be"),
-        ("data.scenes=remix", ConfigError, "data.scenes must be a list"),
+        ("data.scenes=remix", ConfigError, "data.scenes must be"),
+        ("+data.scene=mix", ConfigError, "data.scene is not a setting"),
         ("compare=[${out}]", ConfigError, "names a folder twice"),
         ("compare=[nowhere]", InputError, "nowhere: holds no estimates, such as"),
         ("data.scenes=[mix]", InputError, "si_sdr cannot be scored: the data has no clean references"),
@@ -201,7 +214,7 @@ def test_a_missing_package_is_named_with_what_to_install(challenge, score, monke
             raise PackageNotFoundError(name)
         return "1.0"
 
-    monkeypatch.setattr("lipsplit.scoring.measures.version", version)
+    monkeypatch.setattr("lipsplit.scoring.metric_table.version", version)
     with pytest.raises(ModelError, match=rf"{metric} cannot be scored: {package} is not installed .*{advice}"):
         score(f"metrics=[si_sdr,{metric}]")
 
@@ -209,7 +222,7 @@ def test_a_missing_package_is_named_with_what_to_install(challenge, score, monke
 @pytest.mark.parametrize("typo", ["./typo.pth", "runs/typo.pth", "data/typo.pth"])
 def test_a_mistyped_model_stops_the_run_even_with_no_metric_chosen(challenge, score, tmp_path, monkeypatch, typo):
     monkeypatch.chdir(tmp_path)
-    with pytest.raises(ModelError, match=r"typo\.pth: no such file or folder \(given as utmos_model"):
+    with pytest.raises(ModelError, match=r"typo\.pth: no such file or folder.* as utmos_model"):
         score("metrics=null", f"utmos_model={typo}")
 
 

@@ -24,10 +24,10 @@ def wespeaker(tmp_path):
 @pytest.fixture
 def whisper():
     pytest.importorskip("transformers")
-    from lipsplit.checkpoints.foreign import WHISPER_FILES, ModelUnavailable, locate
+    from lipsplit.checkpoints import ModelUnavailable, locate
 
     try:
-        return locate("openai/whisper-tiny", "model", *WHISPER_FILES).parent
+        return locate("openai/whisper-tiny", "whisper", "model").parent
     except ModelUnavailable as error:
         pytest.skip(f"needs a download: {error}")
 
@@ -101,8 +101,8 @@ def test_whisper_hears_real_speech_and_is_named_beside_its_scores(shared, whispe
 
 
 def test_whisper_hears_past_thirty_seconds(shared, whisper):
+    from lipsplit.checkpoints.whisper import Whisper
     from lipsplit.metrics.cer import character_error_rate
-    from lipsplit.metrics.whisper import Whisper
 
     waves, texts = [], []
     for path in sorted((shared / "data/speech/dev").glob("*/*.flac")):
@@ -118,7 +118,7 @@ def test_whisper_hears_past_thirty_seconds(shared, whisper):
 
 def test_cer_is_a_mean_of_items_and_whispers_is_never_ranked(challenge, score, table, tmp_path, monkeypatch):
     pytest.importorskip("transformers")
-    monkeypatch.setattr("lipsplit.metrics.whisper.Whisper", lambda *_: lambda waves: ["=今天开会"] * len(waves))
+    monkeypatch.setattr("lipsplit.checkpoints.whisper.Whisper", lambda *_: lambda waves: ["=今天开会"] * len(waves))
     (tmp_path / "model.safetensors").touch()
     clip = challenge / "track1/dev/remix/000000_000010"
     (clip / "s1.txt").write_text("今天", encoding="utf-8-sig")

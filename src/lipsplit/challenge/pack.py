@@ -6,15 +6,15 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 
-from lipsplit.data.corpora.challenge import SCENES, SPEAKERS
+from lipsplit.data.corpora import EvaluationData
+from lipsplit.data.corpora.challenge import SCENES
 from lipsplit.errors import ConfigError, InputError
 from lipsplit.files import atomic_path
 from lipsplit.progress import Progress
-from lipsplit.scoring.audio_files import AudioFile, inspect
-from lipsplit.scoring.corpus import read_corpus
-from lipsplit.scoring.items import find_estimates
+from lipsplit.scoring.items import AudioFile, find_estimates, inspect_files
+from lipsplit.settings import Settings, UserPath, validate
 from lipsplit.types import SAMPLE_RATE
 
 ENCODINGS = {(container, samples) for container in ("WAV", "WAVEX") for samples in ("PCM_16", "FLOAT")}
@@ -23,32 +23,37 @@ MOST_LISTED = 20
 log = logging.getLogger(__name__)
 
 
+class PackSettings(Settings):
+    data: EvaluationData
+    out: UserPath
+    check_only: bool
+
+
 def run(config: DictConfig, progress: Progress) -> None:
-    if config.data.get("corpus") != "challenge":
+    settings = validate(PackSettings, OmegaConf.to_object(config))
+    mixtures, out = settings.data.read().evaluation, settings.out
+    if not mixtures[0].track:
         raise ConfigError("only the challenge takes submissions; use data=challenge_test or data=challenge_dev")
-    corpus, out = read_corpus(config.data), Path(str(config.out)).expanduser()
-    if not config.check_only and set(config.data.scenes) != set(SCENES):
+    if not settings.check_only and set(config.data.scenes) != set(SCENES):
         raise ConfigError("a submission holds both scenes; leave data.scenes out, or pass check_only=true")
-    clips = list(zip(corpus.mixtures, find_estimates(corpus, out), strict=True))
-    files = inspect((path for mixture, paths in clips for path in (mixture.audio, *paths)), progress)
+    clips = list(zip(mixtures, find_estimates(mixtures, out), strict=True))
+    files = inspect_files((path for mixture, paths in clips for path in (mixture.path, *paths)), progress)
 
     faults: list[str] = []
     tracks: dict[str, list[Path]] = defaultdict(list)
     for mixture, paths in clips:
-        if fault := files[mixture.audio].fault:
-            faults.append(f"{mixture.audio}: {fault}, so the estimates' length cannot be checked")
-        faults += [f"{path}: {fault}" for path in paths for fault in _faults(files[path], files[mixture.audio])]
+        if fault := files[mixture.path].fault:
+            faults.append(f"{mixture.path}: {fault}, so the estimates' length cannot be checked")
+        faults += [f"{path}: {fault}" for path in paths for fault in _faults(files[path], files[mixture.path])]
         tracks[mixture.track] += paths
-    estimates = len(clips) * len(SPEAKERS)
+    estimates = sum(map(len, tracks.values()))
     if silent := [path for _, paths in clips for path in paths if files[path].status == "silent"]:
         log.warning("%d of %d estimates are silent, such as %s", len(silent), estimates, silent[0])
     if faults:
-        listed = faults[:MOST_LISTED] + ["..."] * (len(faults) > MOST_LISTED)
-        raise InputError(
-            "\n  ".join([f"{out}: cannot be submitted, and no zip was written. Faults: {len(faults)}", *listed])
-        )
+        listed = "".join(f"\n  {fault}" for fault in faults[:MOST_LISTED])
+        raise InputError(f"{out}: cannot be submitted, and no zip was written. Faults: {len(faults)}{listed}")
     log.info("All %d estimates are there: 16 kHz, mono, finite and as long as their mixtures.", estimates)
-    if not config.check_only:
+    if not settings.check_only:
         for track, paths in tracks.items():
             _zip(out / f"submission_{track}_{config.data.split}.zip", out, paths, progress)
 

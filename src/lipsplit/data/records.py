@@ -72,6 +72,11 @@ class Mixture:
         return cls(str(path), SoundFile(path), (Source(speaker=speaker, video=path),))
 
     @property
+    def is_one_speaker(self) -> bool:
+        """Whether this is a recording of one speaker, as `of_speech` and `of_face` make, with nothing mixed in."""
+        return len(self.sources) == 1 and self.name == str(self.path)
+
+    @property
     def path(self) -> Path:
         if not isinstance(self.sound, SoundFile):
             raise InputError(f"{self.name}: is not a file; write the corpus as audio files, and use data=manifest")

@@ -1,4 +1,4 @@
-"""Audio files for training, read with libsndfile alone."""
+"""Audio files of corpora and estimates, read with libsndfile alone."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -34,7 +34,7 @@ class SoundFile:
         start, stop, _ = span.indices(len(self))
         with opened(self.path) as file:
             file.seek(start)
-            return _mono(file, self.path, max(stop - start, 0))
+            return read_frames(file, self.path, max(stop - start, 0)).mean(1)
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class DecodedSpeech:
 def read_resampled(path: Path) -> Floats:
     """A whole file of any rate, mono at 16 kHz."""
     with opened(path) as file:
-        return resampled(_mono(file, path), file.samplerate)
+        return resampled(read_frames(file, path).mean(1), file.samplerate)
 
 
 def resampled(wave: Floats, rate: int) -> Floats:
@@ -85,19 +85,22 @@ def resampled(wave: Floats, rate: int) -> Floats:
 
 @contextmanager
 def opened(path: Path) -> Iterator[soundfile.SoundFile]:
-    if not path.is_file():
-        raise InputError(f"{path}: is missing")
+    """An audio file that holds some samples. Whatever goes wrong in reading it is an error that names it."""
     try:
-        with soundfile.SoundFile(path) as file:
+        with path.open("rb") as raw, soundfile.SoundFile(raw.fileno(), closefd=False) as file:
             if not file.frames:
                 raise InputError(f"{path}: holds no samples")
             yield file
-    except soundfile.LibsndfileError as error:
-        raise InputError(f"{path}: cannot be read as audio ({error.error_string.rstrip('.')})") from error
+    except FileNotFoundError as error:
+        raise InputError(f"{path}: is missing") from error
+    except (OSError, ValueError, MemoryError, soundfile.SoundFileError) as error:
+        reason = getattr(error, "error_string", None) or getattr(error, "strerror", None) or str(error)
+        raise InputError(f"{path}: cannot be read as audio ({reason.rstrip('.')})") from error
 
 
-def _mono(file: soundfile.SoundFile, path: Path, samples: int = -1) -> Floats:
-    wave = file.read(samples, dtype="float32", always_2d=True).mean(1)
-    if not np.isfinite(wave).all():
+def read_frames(file: soundfile.SoundFile, path: Path, count: int = -1) -> Floats:
+    """The next `count` frames, or all: (frames, channels), finite."""
+    frames = file.read(count, dtype="float32", always_2d=True)
+    if not np.isfinite(frames).all():
         raise InputError(f"{path}: has samples that are not finite")
-    return wave
+    return frames

@@ -5,7 +5,7 @@ import zipfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
 
@@ -17,8 +17,9 @@ from lipsplit.files import atomic_path, read_text
 
 FORMAT_VERSION = 1
 DRAWS_FILE, SOUNDS_FOLDER, TRANSCRIPTS_FOLDER = "draws.npz", "sounds", "transcripts"
+type Subset = Literal["synthetic", "remix", "replay", "validation", "synthetic_test"]
+SUBSETS: tuple[Subset, ...] = get_args(Subset.__value__)
 TRAINING_SUBSETS, TRANSCRIBED_SUBSETS = ("synthetic", "remix", "replay"), ("synthetic", "remix")
-SUBSETS = (*TRAINING_SUBSETS, "validation", "synthetic_test")
 ITEMS_PER_TRANSCRIPT_FILE = 250
 # A stretch of one of the files of float16 samples.
 SOUND = np.dtype([("file", "<i4"), ("start", "<i8"), ("stop", "<i8"), ("speaker", "<i4")])

@@ -1,4 +1,4 @@
-"""The corpus's random choices. Each item's depend only on the seed, its subset and its number."""
+"""The corpus's random draws. Each item's depend only on the seed, its subset and its number."""
 
 import math
 import zlib
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lipsplit.data.rendering import plain_draws
-from lipsplit.dave_corpus.settings import Settings
+from lipsplit.dave_corpus.settings import DaveCorpusSettings
 from lipsplit.errors import InputError
 from lipsplit.progress import Progress
 from lipsplit.types import SAMPLE_RATE, STREAMS, Floats
@@ -20,12 +20,8 @@ def generator(seed: int, purpose: str, number: int = 0) -> np.random.Generator:
     return np.random.default_rng([seed, zlib.crc32(purpose.encode()), number])
 
 
-def between(random: np.random.Generator, bounds: Sequence[float]) -> float:
-    return random.uniform(bounds[0], bounds[1])
-
-
 @dataclass
-class Pool:
+class SpeechPool:
     """Stored sounds to pair. For each: its number, its speaker's and, where voices are compared, a unit vector.
 
     Attributes:
@@ -54,12 +50,12 @@ class Pool:
             f"add speakers, or raise corpus.pairing.most_similar from {self.most_similar}"
         )
 
-    def part(self, name: str, chosen: np.ndarray) -> Pool:
+    def part(self, name: str, chosen: np.ndarray) -> SpeechPool:
         embeddings = None if self.embeddings is None else self.embeddings[chosen]
-        return Pool(name, self.sounds[chosen], self.speakers[chosen], embeddings, self.most_similar)
+        return SpeechPool(name, self.sounds[chosen], self.speakers[chosen], embeddings, self.most_similar)
 
 
-def hold_out_speakers(pool: Pool, settings: Settings) -> tuple[Pool, Pool]:
+def hold_out_speakers(pool: SpeechPool, settings: DaveCorpusSettings) -> tuple[SpeechPool, SpeechPool]:
     """Those for training, and those for the synthetic test set."""
     speakers, wanted = np.unique(pool.speakers), settings.synthetic
     count = max(math.ceil(wanted.test_speaker_share * len(speakers)), STREAMS) if wanted.test_count else 0
@@ -74,11 +70,11 @@ def hold_out_speakers(pool: Pool, settings: Settings) -> tuple[Pool, Pool]:
 def draw_synthetic(
     subset: str,
     count: int,
-    pool: Pool,
+    pool: SpeechPool,
     lengths: np.ndarray,
     responses: Sequence[int],
     noises: Sequence[int],
-    settings: Settings,
+    settings: DaveCorpusSettings,
     progress: Progress,
 ) -> np.ndarray:
     """`lengths` are those of all stored sounds. `responses` has each room's two in turn."""
@@ -86,22 +82,22 @@ def draw_synthetic(
     for index, draw in enumerate(draws):
         random = generator(settings.seed, subset, index)
         draw["voices"] = voices = pool.pair(random)
-        draw["samples"] = samples = round(between(random, settings.synthetic.seconds) * SAMPLE_RATE)
+        draw["samples"] = samples = round(random.uniform(*settings.synthetic.seconds) * SAMPLE_RATE)
         draw["starts"] = [random.integers(max(lengths[voice] - samples, 0) + 1) for voice in voices]
-        draw["gain_db"] = between(random, settings.synthetic.gain_db)
+        draw["gain_db"] = random.uniform(*settings.synthetic.gain_db)
         if random.random() < settings.rooms.share:
             first = STREAMS * int(random.integers(len(responses) // STREAMS))
             draw["responses"] = responses[first : first + STREAMS]
         if noises:
             draw["noise"] = noise = noises[int(random.integers(len(noises)))]
             draw["noise_start"] = random.integers(max(lengths[noise] - samples, 0) + 1)
-            draw["snr_db"] = between(random, settings.noise.snr_db)
+            draw["snr_db"] = random.uniform(*settings.noise.snr_db)
         if index % 1000 == 0 or index == count - 1:
             progress(f"Drawing {subset}", index + 1, count)
     return draws
 
 
-def draw_remix(count: int, pool: Pool, lengths: np.ndarray, seed: int) -> np.ndarray:
+def draw_remix(count: int, pool: SpeechPool, lengths: np.ndarray, seed: int) -> np.ndarray:
     """Two sources added as they are, for as long as both last."""
     draws = plain_draws(count)
     for index, draw in enumerate(draws):

@@ -13,7 +13,7 @@ from lipsplit.data.sound_files import SoundFile, read_resampled
 from lipsplit.dave_corpus.drawing import generator
 from lipsplit.dave_corpus.meetings import files_below
 from lipsplit.dave_corpus.screening import frames_of
-from lipsplit.dave_corpus.shards import Kept, Order
+from lipsplit.dave_corpus.shards import ShardSound, ShardSpec
 from lipsplit.errors import InputError
 from lipsplit.types import SAMPLE_RATE
 
@@ -50,34 +50,36 @@ def list_echoset(root: Path, count: int, seed: int) -> list[Mixture]:
     ]
 
 
-def noise_orders(files: Sequence[Path]) -> list[Order]:
-    return _orders(_noises, files, files)
+def noise_specs(files: Sequence[Path]) -> list[ShardSpec]:
+    return _specs(_noises, files, files)
 
 
-def source_orders(sources: Sequence[Source]) -> list[Order]:
+def source_specs(sources: Sequence[Source]) -> list[ShardSpec]:
     """Each source's sound is a `SoundFile`."""
-    return _orders(_copies, sources, [cast(SoundFile, source.sound).path for source in sources])
+    return _specs(_copies, sources, [cast(SoundFile, source.sound).path for source in sources])
 
 
-def mixture_orders(mixtures: Sequence[GivenMixture]) -> list[Order]:
+def mixture_specs(mixtures: Sequence[GivenMixture]) -> list[ShardSpec]:
     """Each mixture, then its references."""
-    return source_orders([part for mixture in mixtures for part in (Source(mixture.sound, ""), *mixture.sources)])
+    return source_specs([part for mixture in mixtures for part in (Source(mixture.sound, ""), *mixture.sources)])
 
 
-def _orders(make: Callable[[Any], Iterator[Kept | str]], items: Sequence[Any], files: Sequence[Path]) -> list[Order]:
+def _specs(
+    make: Callable[[Any], Iterator[ShardSound | str]], items: Sequence[Any], files: Sequence[Path]
+) -> list[ShardSpec]:
     parts = (slice(start, start + FILES_PER_SHARD) for start in range(0, len(items), FILES_PER_SHARD))
-    return [Order(partial(make, items[part]), (make.__name__, items[part]), files[part]) for part in parts]
+    return [ShardSpec(partial(make, items[part]), (make.__name__, items[part]), files[part]) for part in parts]
 
 
-def _noises(files: Sequence[Path]) -> Iterator[Kept | str]:
+def _noises(files: Sequence[Path]) -> Iterator[ShardSound | str]:
     """Without their silent stretches, since no gain brings one of those to an SNR."""
     for path in files:
         frames = frames_of(read_resampled(path))
         wave = frames[frames.var(1) > SILENT_POWER].ravel()
-        yield Kept(wave - wave.mean(), path.name) if len(wave) >= SHORTEST_NOISE else "silent"
+        yield ShardSound(wave - wave.mean(), path.name) if len(wave) >= SHORTEST_NOISE else "silent"
 
 
-def _copies(sources: Sequence[Source]) -> Iterator[Kept]:
+def _copies(sources: Sequence[Source]) -> Iterator[ShardSound]:
     for source in sources:
         path = cast(SoundFile, source.sound).path
-        yield Kept(source.sound[:], f"{path.parent.name}/{path.name}", source.speaker)
+        yield ShardSound(source.sound[:], f"{path.parent.name}/{path.name}", source.speaker)

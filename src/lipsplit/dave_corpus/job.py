@@ -5,27 +5,22 @@ import logging
 import os
 from pathlib import Path
 
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 
 from lipsplit.data.preparation import cache_lock
-from lipsplit.data.stored_corpus import (
-    DRAWS_FILE,
-    FORMAT_VERSION,
-    SUBSETS,
-    TRANSCRIPTS_FOLDER,
-    StoredCorpus,
-    check_subsets,
-)
-from lipsplit.dave_corpus.build import Inputs, build, find_inputs
-from lipsplit.dave_corpus.settings import Settings, read_settings
-from lipsplit.dave_corpus.shards import Store
+from lipsplit.data.stored_corpus import DRAWS_FILE, FORMAT_VERSION, TRANSCRIPTS_FOLDER, StoredCorpus
+from lipsplit.dave_corpus.build import RawCorpora, build, find_inputs
+from lipsplit.dave_corpus.settings import DaveCorpusSettings, PrepareSettings
+from lipsplit.dave_corpus.shards import ShardStore
 from lipsplit.dave_corpus.summary import table_of_sounds, table_of_subsets
-from lipsplit.dave_corpus.transcripts import find_recogniser, transcribe
+from lipsplit.dave_corpus.transcripts import transcribe
 from lipsplit.dave_corpus.wavs import WAVS_FOLDER, write_wavs
 from lipsplit.devices import choose_device
 from lipsplit.errors import ConfigError, InputError, OutputError, model_hint
 from lipsplit.files import check_writable, read_text, write_json
+from lipsplit.metrics.recogniser import Recogniser
 from lipsplit.progress import Progress
+from lipsplit.settings import validate
 
 SETTINGS_FILE, SUMMARY_FILE = "corpus.json", "summary.json"
 
@@ -33,39 +28,34 @@ log = logging.getLogger(__name__)
 
 
 def run(config: DictConfig, progress: Progress) -> None:
-    settings, out, device = (
-        read_settings(config.corpus),
-        Path(str(config.out)).expanduser(),
-        choose_device(config.device),
-    )
-    check_subsets(config.wavs, SUBSETS, "wavs")
-    workers = (os.cpu_count() or 1) if config.workers is None else config.workers
-    if not isinstance(workers, int) or workers < 0:
-        raise ConfigError(f"workers must be a number of processes, not {workers}")
+    job = validate(PrepareSettings, OmegaConf.to_object(config))
+    settings, out, device = job.corpus, job.out, choose_device(job.device)
+    workers = (os.process_cpu_count() or 1) if job.workers is None else job.workers
     workers = workers if workers > 1 else 0
     check_writable(out)
     if not (out / SETTINGS_FILE).exists() and any(out.glob("[!.]*")):
         raise OutputError(f"{out}: holds files that are not a prepared corpus; choose another out=")
     inputs = None if (out / DRAWS_FILE).exists() else find_inputs(settings, device, progress)
     with model_hint("With transcribe=false, the transcripts are left to a later run"):
-        recogniser = find_recogniser(config.recogniser, device) if config.transcribe else None
+        recogniser = Recogniser(job.recogniser) if job.transcribe else None
 
     with cache_lock(out):
         if inputs is None or (out / DRAWS_FILE).exists():
             _check_same(out, settings)
             log.info("The mixtures in %s are drawn already", out)
         else:
-            _draw(inputs, settings, Store(out, workers, progress))
+            _draw(inputs, settings, ShardStore(out, workers, progress))
     corpus = StoredCorpus.open(out)
     if recogniser:
-        transcribe(corpus, recogniser, progress)
-    for subset in config.wavs:
+        log.info("Transcripts are by %s", recogniser.description)
+        transcribe(corpus, recogniser, str(device), progress)
+    for subset in job.wavs:
         manifest = write_wavs(corpus.mixtures([subset], transcripts=bool(recogniser)), workers, progress)
         log.info("The WAV files of %s are listed in %s", subset, manifest)
     log.info("Train on it with data=dave data.root=%s", out)
 
 
-def _draw(inputs: Inputs, settings: Settings, store: Store) -> None:
+def _draw(inputs: RawCorpora, settings: DaveCorpusSettings, store: ShardStore) -> None:
     out = store.folder
     for name in (TRANSCRIPTS_FOLDER, WAVS_FOLDER):
         if (out / name).exists():
@@ -80,7 +70,7 @@ def _draw(inputs: Inputs, settings: Settings, store: Store) -> None:
     log.info("Sounds:\n%s\nMixtures:\n%s", table_of_sounds(summary["sounds"]), table_of_subsets(summary["subsets"]))
 
 
-def _check_same(out: Path, settings: Settings) -> None:
+def _check_same(out: Path, settings: DaveCorpusSettings) -> None:
     """A finished corpus is never changed, since runs and transcripts depend on it."""
     try:
         before = json.loads(read_text(out / SETTINGS_FILE))["settings"]

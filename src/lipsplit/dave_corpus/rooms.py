@@ -1,16 +1,16 @@
-"""Simulated rooms: each has one microphone, two talkers, and so two responses."""
+"""Simulated rooms: each has one microphone, two talkers, and so two impulse responses."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
 from functools import partial
 from importlib.metadata import version
+from itertools import batched
 
 import numpy as np
 import pyroomacoustics
 
-from lipsplit.dave_corpus.drawing import between, generator
-from lipsplit.dave_corpus.settings import Rooms
-from lipsplit.dave_corpus.shards import Kept, Order
+from lipsplit.dave_corpus.drawing import generator
+from lipsplit.dave_corpus.settings import RoomSettings
+from lipsplit.dave_corpus.shards import ShardSound, ShardSpec
 from lipsplit.errors import ConfigError
 from lipsplit.types import SAMPLE_RATE, STREAMS, padded_span
 
@@ -19,7 +19,7 @@ CLEARANCE_METRES = 0.5  # From the walls, and between any two of the microphone 
 TAIL = 1.25  # Of RT60. The image method decays more slowly than Sabine's formula says.
 
 
-def room_orders(rooms: Rooms, seed: int) -> list[Order]:
+def room_specs(rooms: RoomSettings, seed: int) -> list[ShardSpec]:
     largest = [rooms.length_metres[1], rooms.width_metres[1], rooms.height_metres[1]]
     try:
         pyroomacoustics.inverse_sabine(rooms.rt60_seconds[0], largest)
@@ -27,21 +27,20 @@ def room_orders(rooms: Rooms, seed: int) -> list[Order]:
         raise ConfigError(
             f"corpus.rooms.rt60_seconds: no walls give {rooms.rt60_seconds[0]} s in {largest} m"
         ) from error
-    shape = replace(rooms, count=0, share=0), seed, version("pyroomacoustics")
-    numbers = range(rooms.count)
-    parts = [numbers[start : start + ROOMS_PER_SHARD] for start in numbers[::ROOMS_PER_SHARD]]
-    return [Order(partial(simulate_rooms, rooms, seed, part), (*shape, part)) for part in parts]
+    shape = rooms.model_dump(exclude={"count", "share"}), seed, version("pyroomacoustics")
+    parts = batched(range(rooms.count), ROOMS_PER_SHARD, strict=False)
+    return [ShardSpec(partial(simulate_rooms, rooms, seed, part), (*shape, part)) for part in parts]
 
 
-def simulate_rooms(rooms: Rooms, seed: int, numbers: range) -> Iterator[Kept]:
+def simulate_rooms(rooms: RoomSettings, seed: int, numbers: Iterable[int]) -> Iterator[ShardSound]:
     # Its threads add their shares up in an order that depends on how many there are.
     pyroomacoustics.constants.set("num_threads", 1)
     for number in numbers:
         random = generator(seed, "rooms", number)
         size = np.array(
-            [between(random, side) for side in (rooms.length_metres, rooms.width_metres, rooms.height_metres)]
+            [random.uniform(*side) for side in (rooms.length_metres, rooms.width_metres, rooms.height_metres)]
         )
-        rt60 = between(random, rooms.rt60_seconds)
+        rt60 = random.uniform(*rooms.rt60_seconds)
         absorption, order = pyroomacoustics.inverse_sabine(rt60, size)
         room = pyroomacoustics.ShoeBox(
             size, SAMPLE_RATE, materials=pyroomacoustics.Material(absorption), max_order=order
@@ -54,7 +53,9 @@ def simulate_rooms(rooms: Rooms, seed: int, numbers: range) -> Iterator[Kept]:
         for talker, response in zip(talkers, room.rir[0], strict=True):
             distance = np.linalg.norm(talker - microphone)
             origin = f"room {number}: {size.round(2).tolist()} m, RT60 {rt60:.3f} s, {distance:.2f} m away"
-            yield Kept(padded_span(response / np.abs(response).max(), 0, round(TAIL * rt60 * SAMPLE_RATE)), origin)
+            yield ShardSound(
+                padded_span(response / np.abs(response).max(), 0, round(TAIL * rt60 * SAMPLE_RATE)), origin
+            )
 
 
 def _places(size: np.ndarray, random: np.random.Generator) -> np.ndarray:

@@ -1,115 +1,102 @@
-"""The shape of configs/corpus/dave.yaml, which holds the values and says what they mean."""
+"""The settings of `prepare.py`. configs/prepare.yaml and configs/corpus/dave.yaml say what they mean."""
 
-import math
-from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, cast
+from typing import Annotated, Any, Literal
 
-from omegaconf import DictConfig, OmegaConf
+from pydantic import AfterValidator, Field, NonNegativeInt
 
-from lipsplit.errors import ConfigError
-from lipsplit.settings import dotted
-
-
-@dataclass
-class Screening:
-    seconds: list[float]
-    least_snr_db: float
-    most_silence: float
-    longest_pause_seconds: float
+from lipsplit.data.stored_corpus import Subset
+from lipsplit.metrics.recogniser import RecogniserSettings
+from lipsplit.settings import Settings, UserPath, dotted
 
 
-@dataclass
-class Pairing:
-    embedder: str
+def _ascending(bounds: tuple[float, float]) -> tuple[float, float]:
+    if bounds[0] > bounds[1]:
+        raise ValueError(f"must be [lowest,highest], not {list(bounds)}")
+    return bounds
+
+
+type Range[T] = Annotated[tuple[T, T], AfterValidator(_ascending)]
+type Share = Annotated[float, Field(ge=0, le=1)]
+type Count = Annotated[int, Field(ge=0, le=10**8)]
+type Seconds = Annotated[float, Field(ge=0.25, le=120)]
+type Metres = Annotated[float, Field(ge=2, le=50)]
+type Decibels = Annotated[float, Field(ge=-100, le=100)]
+
+
+class ScreeningSettings(Settings):
+    seconds: Range[Seconds]
+    least_snr_db: Decibels
+    most_silence: Share
+    longest_pause_seconds: Seconds
+
+
+class PairingSettings(Settings):
+    embedder: Literal["wespeaker", "voiceprint"]
     weights: str
-    most_similar: float
+    most_similar: float = Field(ge=-1, le=1)
 
 
-@dataclass
-class Synthetic:
-    count: int
-    seconds: list[float]
-    gain_db: list[float]
-    test_count: int
-    test_speaker_share: float
+class SyntheticSettings(Settings):
+    count: Count
+    seconds: Range[Seconds]
+    gain_db: Range[Decibels]
+    test_count: Count
+    test_speaker_share: Share
 
 
-@dataclass
-class Rooms:
-    share: float
-    count: int
-    length_metres: list[float]
-    width_metres: list[float]
-    height_metres: list[float]
-    rt60_seconds: list[float]
+class RoomSettings(Settings):
+    share: Share
+    count: int = Field(ge=1, le=10**6)
+    length_metres: Range[Metres]
+    width_metres: Range[Metres]
+    height_metres: Range[Metres]
+    rt60_seconds: Range[Annotated[float, Field(ge=0.05, le=1.5)]]
 
 
-@dataclass
-class Noise:
+class NoiseSettings(Settings):
     root: str | None
-    snr_db: list[float]
+    snr_db: Range[Decibels]
 
 
-@dataclass
-class Remix:
+class RemixSettings(Settings):
     root: str
-    tracks: list[int] | None
-    count: int
-    validation_share: float
+    tracks: Annotated[list[Literal[1, 2]], Field(min_length=1)] | None
+    count: Count
+    validation_share: Share
 
 
-@dataclass
-class Replay:
+class ReplaySettings(Settings):
     root: str | None
-    count: int
+    count: Count
 
 
-@dataclass
-class Settings:
+class DaveCorpusSettings(Settings):
     name: str
-    seed: int
+    seed: int = Field(ge=0, le=2**32)
     root: str
-    meetings: dict[str, str | None]
-    screening: Screening
-    pairing: Pairing
-    synthetic: Synthetic
-    rooms: Rooms
-    noise: Noise
-    remix: Remix
-    replay: Replay
+    meetings: dict[Literal["alimeeting", "misp", "aishell4"], str | None]
+    screening: ScreeningSettings
+    pairing: PairingSettings
+    synthetic: SyntheticSettings
+    rooms: RoomSettings
+    noise: NoiseSettings
+    remix: RemixSettings
+    replay: ReplaySettings
 
     def flat(self) -> dict[str, Any]:
-        """By the names that they have on the command line."""
-        return dict(dotted(asdict(self), "corpus."))
+        """The settings by the names that they have on the command line."""
+        return dict(dotted(self.model_dump(mode="json"), "corpus."))
 
 
-# By how a setting's name ends: the least and the most that it may be.
-LIMITS = {
-    "seed": (0, 2**32),
-    "rooms.count": (1, 10**6),
-    "count": (0, 10**8),
-    "share": (0, 1),
-    "most_silence": (0, 1),
-    "most_similar": (-1, 1),
-    "rt60_seconds": (0.05, 1.5),
-    "seconds": (0.25, 120),
-    "metres": (2, 50),
-    "db": (-100, 100),
-}
-
-
-def read_settings(corpus: DictConfig) -> Settings:
-    given = OmegaConf.to_container(corpus, resolve=True)
-    settings = cast(Settings, OmegaConf.to_object(OmegaConf.merge(OmegaConf.structured(Settings), given)))
-    for name, value in settings.flat().items():
-        if isinstance(value, list) and not name.endswith("tracks") and (len(value) != 2 or value[0] > value[1]):
-            raise ConfigError(f"{name} must be [lowest,highest], not {value}")
-        if isinstance(value, int | float | list):
-            low, high = next((limit for end, limit in LIMITS.items() if name.endswith(end)), (-math.inf, math.inf))
-            if not all(low <= number <= high for number in (value if isinstance(value, list) else [value])):
-                raise ConfigError(f"{name} must be from {low} to {high}, not {value}")
-    return settings
+class PrepareSettings(Settings):
+    corpus: DaveCorpusSettings
+    recogniser: RecogniserSettings
+    out: UserPath
+    transcribe: bool
+    wavs: list[Subset]
+    workers: NonNegativeInt | None
+    device: str
 
 
 def folder_of(root: str) -> Path:

@@ -19,25 +19,28 @@ from lipsplit.progress import Progress
 from lipsplit.types import Floats
 
 
-class Kept(NamedTuple):
-    """`origin` says where the wave came from, for a person to read."""
+class ShardSound(NamedTuple):
+    """A sound to be stored. `origin` says where the wave came from, for a person to read."""
 
     wave: Floats
     origin: str
     speaker: str = ""
 
 
-class Order(NamedTuple):
-    """`make` gives sounds, or the reason for each that it drops. They depend only on `settings` and `inputs`."""
+class ShardSpec(NamedTuple):
+    """How to make a shard, which depends only on `settings` and `inputs`.
 
-    make: Callable[[], Iterable[Kept | str]]
+    `make` gives its sounds, or the reason for each that it drops.
+    """
+
+    make: Callable[[], Iterable[ShardSound | str]]
     settings: Any
     inputs: Sequence[Path] = ()
 
 
 @dataclass(frozen=True)
 class Shard:
-    """`sounds` has the `samples`, `origin` and `speaker` of each sound in `file`, in order."""
+    """A file of sounds. `sounds` has the `samples`, `origin` and `speaker` of each, in order."""
 
     file: str
     sounds: list[dict[str, Any]]
@@ -45,7 +48,7 @@ class Shard:
 
 
 @dataclass
-class Store:
+class ShardStore:
     """Numbers the sounds of a corpus as they are added."""
 
     folder: Path
@@ -55,15 +58,15 @@ class Store:
     speakers: dict[str, int] = field(default_factory=dict)
     rows: list[tuple[int, int, int, int]] = field(default_factory=list)
 
-    def fill(self, orders: Sequence[Order], stage: str) -> list[Shard | InputError]:
-        """Makes what is not there yet. An input that cannot be read spoils only its own order."""
+    def fill(self, specs: Sequence[ShardSpec], stage: str) -> list[Shard | InputError]:
+        """Makes what is not there yet. An input that cannot be read spoils only its own shard."""
         results: list[Shard | InputError] = []
         fill = partial(_fill, self.folder / SOUNDS_FOLDER)
-        for result in in_workers(fill, orders, min(self.workers, len(orders))):
+        for result in in_workers(fill, specs, min(self.workers, len(specs))):
             if isinstance(result, LipsplitError) and not isinstance(result, InputError):
                 raise result
             results.append(result)
-            self.progress(stage, len(results), len(orders))
+            self.progress(stage, len(results), len(specs))
         return results
 
     def add(self, shards: Iterable[Shard | InputError]) -> list[int]:
@@ -75,7 +78,8 @@ class Store:
             start = 0
             for sound in shard.sounds:
                 speaker = self.speakers.setdefault(sound["speaker"], len(self.speakers))
-                self.rows.append((len(self.files), start, start := start + sound["samples"], speaker))
+                self.rows.append((len(self.files), start, start + sound["samples"], speaker))
+                start += sound["samples"]
             self.files.append(shard.file)
         return list(range(first, len(self.rows)))
 
@@ -90,14 +94,14 @@ class Store:
                 path.unlink()
 
 
-def _fill(folder: Path, order: Order) -> Shard:
-    stamps = [(path.stat().st_size, path.stat().st_mtime_ns) if path.exists() else None for path in order.inputs]
-    name = hashlib.sha256(repr((FORMAT_VERSION, order.settings, order.inputs, stamps)).encode()).hexdigest()[:24]
+def _fill(folder: Path, spec: ShardSpec) -> Shard:
+    stamps = [(path.stat().st_size, path.stat().st_mtime_ns) if path.exists() else None for path in spec.inputs]
+    name = hashlib.sha256(repr((FORMAT_VERSION, spec.settings, spec.inputs, stamps)).encode()).hexdigest()[:24]
     waves, listing = folder / f"{name}.f16", folder / f"{name}.json"
     if not (waves.exists() and listing.exists()):
         sounds, dropped = [], Counter[str]()
         with atomic_path(waves) as scratch, scratch.open("wb") as file:
-            for result in order.make():
+            for result in spec.make():
                 if isinstance(result, str):
                     dropped[result] += 1
                 else:

@@ -1,1 +1,12 @@
-"""The challenge's metrics, one a file. Each takes mono float32 waves at 16 kHz and knows nothing of folders."""
+"""The metrics, one a file. Those of sound take mono float32 arrays at 16 kHz, the estimate first.
+
+Each imports its library only when it is called, since they come from different extras.
+"""
+
+from lipsplit.metrics.cer import character_error_rate
+from lipsplit.metrics.dnsmos import dnsmos
+from lipsplit.metrics.pesq import pesq
+from lipsplit.metrics.si_sdr import si_sdr
+from lipsplit.metrics.stoi import stoi
+
+__all__ = ["character_error_rate", "dnsmos", "pesq", "si_sdr", "stoi"]

@@ -1,7 +1,5 @@
 """Character error rate, with the organisers' normalisation."""
 
-from rapidfuzz.distance import Levenshtein
-
 IGNORED = frozenset(",，。、？！；：“”‘’（）()[]【】《》〈〉…—-~·.!?;:\"'")  # noqa: RUF001
 
 
@@ -11,6 +9,8 @@ def normalise(text: str) -> str:
 
 
 def character_error_rate(hypothesis: str, reference: str) -> float:
-    """A fraction of the reference's length, which can exceed 1."""
+    """The edit distance as a fraction of the reference's length, which can exceed 1."""
+    from rapidfuzz.distance import Levenshtein
+
     wanted = normalise(reference)
     return Levenshtein.distance(wanted, normalise(hypothesis)) / max(len(wanted), 1)

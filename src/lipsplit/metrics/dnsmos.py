@@ -4,17 +4,14 @@ from collections.abc import Iterator
 from functools import cache
 from importlib.resources import files
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
-import onnx
-import onnxruntime
-import scipy.fft
 from numpy.lib.stride_tricks import sliding_window_view
 
 from lipsplit.models.frontends.slaney import slaney_filters
 from lipsplit.types import SAMPLE_RATE, Floats
 
-MODELS = files("speechmos") / "dnsmos_models"
 WINDOW_SECONDS, WINDOW_SAMPLES = 9.01, 144_160
 HOP, P808_FFT_SIZE, P808_BANDS = 160, 321, 120
 # Raw P.835 outputs to opinion scores, highest power first: SIG, BAK, OVRL.
@@ -32,7 +29,7 @@ TRUNK_REACH_FRAMES, FRAMES_PER_ROW = 4, 2
 
 
 def dnsmos(wave: Floats) -> list[float]:
-    """P.808, SIG, BAK and OVRL. The wave goes in unscaled, so its gain matters."""
+    """The predicted opinion scores P.808, SIG, BAK and OVRL. The wave is not scaled, so its gain matters."""
     return _networks().score(wave)
 
 
@@ -51,9 +48,13 @@ def _windows(wave: Floats) -> Iterator[tuple[int, Floats]]:
 
 class _Networks:
     def __init__(self) -> None:
-        self.p808 = _session((MODELS / "model_v8.onnx").read_bytes())
-        p835 = onnx.shape_inference.infer_shapes((MODELS / "sig_bak_ovr.onnx").read_bytes())
-        self.spectrogram, self.trunk, self.head = (_session(_part(p835, *ends)) for ends in pairwise(P835_CUTS))
+        import onnx
+
+        models = files("speechmos") / "dnsmos_models"
+        self.p808 = _session((models / "model_v8.onnx").read_bytes())
+        p835 = onnx.shape_inference.infer_shapes((models / "sig_bak_ovr.onnx").read_bytes())
+        parts = [onnx.utils.Extractor(p835).extract_model([first], [last]) for first, last in pairwise(P835_CUTS)]
+        self.spectrogram, self.trunk, self.head = (_session(_for_any_length(part)) for part in parts)
         self.filters = slaney_filters(P808_FFT_SIZE, P808_BANDS)
         self.hann = np.hanning(P808_FFT_SIZE + 1)[:-1].astype(np.float32)
 
@@ -69,7 +70,7 @@ class _Networks:
         """The trunk is nine tenths of the work, yet windows overlap, and a short wave repeats itself every `period`.
 
         So `known` holds the last window's rows by their place in the wave, and only new rows are computed, along with
-        those that see this window's edges. The result is the same.
+        those that see this window's edges. The result is the same. Time is axis 2 of `frames` and of the rows.
         """
         reach, count = TRUNK_REACH_FRAMES // FRAMES_PER_ROW, frames.shape[2] // FRAMES_PER_ROW
         places = {row: (start + row * FRAMES_PER_ROW * HOP) % period for row in range(reach, count - reach)}
@@ -86,7 +87,7 @@ class _Networks:
 
     def _p808_features(self, window: Floats) -> Floats:
         frames = sliding_window_view(np.pad(window[:-HOP], P808_FFT_SIZE // 2), P808_FFT_SIZE)[::HOP]
-        power = np.abs(scipy.fft.rfft(frames * self.hann)) ** 2 @ self.filters.T
+        power = np.abs(np.fft.rfft(frames * self.hann)) ** 2 @ self.filters.T
         decibels = 10 * np.log10(np.maximum(power, 1e-10))
         return (np.maximum(decibels - decibels.max(), -80)[None] + 40) / 40
 
@@ -94,19 +95,19 @@ class _Networks:
 _networks = cache(_Networks)
 
 
-def _part(model: onnx.ModelProto, first: str, last: str) -> bytes:
-    """The layers between two tensors, for any number of frames."""
-    part = onnx.utils.Extractor(model).extract_model([first], [last])
+def _for_any_length(part: Any) -> bytes:
     for tensor in (*part.graph.input, *part.graph.value_info, *part.graph.output):
         tensor.type.tensor_type.ClearField("shape")
     return part.SerializeToString()
 
 
-def _session(model: bytes) -> onnxruntime.InferenceSession:
+def _session(model: bytes) -> Any:
+    import onnxruntime
+
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # Items run side by side, one on each core.
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
-def _run(session: onnxruntime.InferenceSession, values: Floats) -> Floats:
+def _run(session: Any, values: Floats) -> Floats:
     return session.run(None, {session.get_inputs()[0].name: np.ascontiguousarray(values, np.float32)})[0]

@@ -8,17 +8,17 @@ from pathlib import Path
 import torch
 from torch import nn
 
-from lipsplit.checkpoints.foreign import first_line, read_tensors
-from lipsplit.errors import ModelError
+from lipsplit.checkpoints import read_tensors
+from lipsplit.errors import ModelError, first_line
 from lipsplit.types import Floats
 
 LONGEST_SEGMENT_MS = 30_000
 
 
 class FunAsr:
-    """`weights` and `vad_weights` are the `model.pt` files in the two models' folders."""
+    """Transcribes waves. `weights` and `vad_weights` are the `model.pt` files in the two models' folders."""
 
-    def __init__(self, weights: Path, vad_weights: Path, device: str, language: str) -> None:
+    def __init__(self, weights: Path, vad_weights: Path, device: str, language: str | None) -> None:
         self.language = language
         # funasr's own model class is used: remote code would run whatever the model's folder holds.
         try:
@@ -38,6 +38,8 @@ class FunAsr:
                 )
         except Exception as error:  # funasr raises whatever its readers do.
             raise ModelError(f"{weights.parent}: funasr cannot load it with its VAD ({first_line(error)})") from error
+        # ModelScope's weights have a CTC head, which only adds timestamps, and whose alignment can fail.
+        self.model.model.ctc_decoder = self.model.model.ctc = None
         _check_loaded(self.model.model, weights)
         _check_loaded(self.model.vad_model, vad_weights)
 
@@ -45,7 +47,7 @@ class FunAsr:
         """One wave at a time, as the organisers do: padding in a batch can change the words."""
         texts = []
         for wave in waves:
-            torch.manual_seed(0)  # For the dither, where torchaudio makes the features.
+            torch.manual_seed(0)  # For the dither.
             with redirect_stdout(io.StringIO()):
                 results = self.model.generate(
                     input=[wave], cache={}, batch_size=1, language=self.language, itn=True, disable_pbar=True

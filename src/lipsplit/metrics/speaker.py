@@ -1,4 +1,4 @@
-"""Voice embeddings from WeSpeaker's ResNet34, for speaker similarity."""
+"""Speaker embeddings from WeSpeaker's ResNet34, for speaker similarity."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -6,20 +6,21 @@ from pathlib import Path
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
-from lipsplit.checkpoints.foreign import load_strictly
+from lipsplit.checkpoints import load_model
 from lipsplit.models.speakers.wespeaker import WeSpeakerResNet
 from lipsplit.types import Floats
 
 
 def load_wespeaker(weights: Path) -> WeSpeakerResNet:
     """From WeSpeaker's own file, less the head that it was trained with."""
-    load_strictly(model := WeSpeakerResNet(), weights, drop=("projection.",))
-    return model.eval()
+    return load_model(weights, "speaker embedding").model
 
 
 class SpeakerEmbedder:
-    def __init__(self, weights: Path, device: str) -> None:
-        self.model, self.device = load_wespeaker(weights).to(device), device
+    """Embeds batches of waves of any lengths."""
+
+    def __init__(self, model: WeSpeakerResNet, device: str) -> None:
+        self.model, self.device = model.to(device), device
 
     @torch.inference_mode()
     def __call__(self, waves: Sequence[Floats]) -> list[list[float]]:

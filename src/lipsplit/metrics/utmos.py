@@ -19,6 +19,8 @@ def load_utmos(weights: Path) -> UTMOSv2:
 
 
 class Utmos:
+    """Scores batches of waves of any lengths."""
+
     def __init__(self, model: UTMOSv2, device: str, seed: int) -> None:
         self.model, self.inputs = model.eval().to(device), UtmosInputs().to(device)
         self.device, self.seed = device, seed

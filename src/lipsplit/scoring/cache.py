@@ -20,8 +20,8 @@ def cache_key(*parts: str) -> bytes:
     return hashlib.sha256(json.dumps([FORMAT_VERSION, *parts]).encode()).digest()
 
 
-class Cache:
-    """Values are JSON. They are saved every few seconds, so a stopped run loses no more than that."""
+class ScoreCache:
+    """A store of JSON values. They are saved every few seconds, so a stopped run loses no more than that."""
 
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
@@ -45,14 +45,14 @@ class Cache:
 
 
 @contextmanager
-def open_cache(path: Path | None) -> Iterator[Cache]:
+def open_cache(path: Path | None) -> Iterator[ScoreCache]:
     """Without a path, a cache that lasts for this run."""
     if path is not None:
         with writing_to(path):
             path.parent.mkdir(parents=True, exist_ok=True)
     try:
         with closing(sqlite3.connect(path or ":memory:", timeout=60)) as database:
-            cache = Cache(database)
+            cache = ScoreCache(database)
             try:
                 yield cache
             finally:

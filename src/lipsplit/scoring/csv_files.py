@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from lipsplit.files import atomic_path
-from lipsplit.scoring.audio_files import FAULTS
-from lipsplit.scoring.columns import COLUMNS, DIAGNOSTIC, METRICS, OFFICIAL
+from lipsplit.scoring.items import FAULTS
 from lipsplit.scoring.leaderboard import RANKED
+from lipsplit.scoring.metric_table import COLUMNS, DIAGNOSTIC, METRIC_OF, METRICS, OFFICIAL
 from lipsplit.scoring.scores import Scores
 
-Row = dict[str, Any]
+type Row = dict[str, Any]
 MODEL_COLUMNS = {f"{metric}_model": metric for metric in ("utmos", "dnsmos", "cer", "spk_sim")}
 SUMMARY_DECIMALS = 4
 FORMULA_STARTS = ("=", "+", "-", "@")
@@ -46,7 +46,7 @@ def _items(scores: Scores) -> Iterator[Row]:
             "key": item.key,
             "track": item.clip.track,
             "scene": item.clip.scene,
-            "speaker_id": item.voice.speaker,
+            "speaker_id": item.source.speaker,
             **{name: item.scores.get(name) for name in OFFICIAL},
             "ref_text": item.ref_text,
             "hyp_text": item.hyp_text,
@@ -69,7 +69,7 @@ def _summary(scores: Scores) -> Iterator[Row]:
         for name, mean in means.items():
             row[f"{name}_n"] = mean.n if mean else 0
             if name in OFFICIAL:
-                row[f"{name}_failed"] = summary.failures[OFFICIAL[name].metric]
+                row[f"{name}_failed"] = summary.failures[METRIC_OF[name]]
             row[f"{name}_low"], row[f"{name}_high"] = mean and mean.low, mean and mean.high
         yield _rounded(row | _models(scores))
 
@@ -93,17 +93,17 @@ def _comparison(scores: Scores) -> Iterator[Row]:
                 "difference": row.difference.value,
                 "low": row.difference.low,
                 "high": row.difference.high,
-                "summary": row.summary,
+                "verdict": row.verdict,
                 "n_better": row.better,
                 "n_worse": row.worse,
                 "n_unpaired": row.unpaired,
-                "model": scores.models[COLUMNS[row.column].metric],
+                "model": scores.models[METRIC_OF[row.column]],
             }
         )
 
 
 def _leaderboard(scores: Scores) -> Iterator[Row]:
-    for row in scores.standings:
+    for row in scores.leaderboard:
         yield _rounded(
             {
                 "track": row.track,

@@ -1,17 +1,55 @@
-"""An item is one voice of one clip: its files, its scores, and whatever went wrong."""
+"""An item is one source of one clip: its files, its scores, and whatever went wrong."""
 
+import hashlib
+import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 
-from lipsplit.data.records import Mixture, Voice
+import numpy as np
+
+from lipsplit.data.records import Mixture, Source
+from lipsplit.data.sound_files import opened, read_frames, resampled
 from lipsplit.errors import InputError
 from lipsplit.progress import Progress
-from lipsplit.scoring.audio_files import AudioFile, inspect
-from lipsplit.scoring.corpus import Corpus
-from lipsplit.types import SAMPLE_RATE
+from lipsplit.types import SAMPLE_RATE, Floats
+
+SILENT_PEAK = 1e-4  # -80 dB, or three steps of 16-bit audio.
+FAULTS = ("missing", "corrupt", "silent")
+
+
+@dataclass(frozen=True)
+class AudioFile:
+    """What an audio file holds, or what is wrong with it.
+
+    Attributes:
+        status: ok, silent, missing or corrupt. For the last two, `fault` says why and the rest means nothing.
+        digest: Of the samples and not of the file, since a float WAV holds the time at which it was written.
+    """
+
+    path: Path
+    status: str
+    fault: str = ""
+    digest: str = ""
+    frames: int = 0
+    rate: int = SAMPLE_RATE
+    channels: int = 1
+    encoding: tuple[str, str] = ("", "")
+
+    @property
+    def samples(self) -> int:
+        """The length of what `read` returns."""
+        return -(-self.frames * SAMPLE_RATE // self.rate)
+
+    def read(self) -> Floats:
+        """The sound, mono at 16 kHz."""
+        now, frames = _decode(self.path)
+        if now.digest != self.digest:
+            raise InputError(f"{self.path}: changed while it was being scored")
+        return resampled(frames.mean(1), self.rate)
 
 
 @dataclass(eq=False)
@@ -27,7 +65,7 @@ class Item:
 
     key: str
     clip: Mixture
-    voice: Voice
+    source: Source
     estimate: AudioFile
     mixture: AudioFile
     reference: AudioFile | None
@@ -45,46 +83,63 @@ class Item:
         return "; ".join([*_oddities(self), *self.notes, *(f"{name}: {why}" for name, why in self.failures.items())])
 
 
-def inspect_corpus(corpus: Corpus, progress: Progress) -> dict[Path, AudioFile]:
-    voices = [*corpus.enrolment, *(voice for mixture in corpus.mixtures for voice in mixture.voices)]
-    references = [voice.reference for voice in voices if voice.reference]
-    return inspect([*(mixture.audio for mixture in corpus.mixtures), *references], progress)
-
-
-def find_estimates(corpus: Corpus, folder: Path) -> list[list[Path]]:
-    """For each mixture, where its estimates are or should be. A folder with none at all is the wrong folder."""
-
-    def paths(mixture: Mixture) -> list[Path]:
-        numbers = range(1, len(mixture.voices) + 1)
-        options = [[folder / mixture.key / f"{prefix}{n}.wav" for n in numbers] for prefix in corpus.estimate_prefixes]
-        return next((option for option in options if any(map(os.path.exists, option))), options[0])
-
-    found = [paths(mixture) for mixture in corpus.mixtures]
-    if not any(map(os.path.exists, chain.from_iterable(found))):
-        writer = "infer.py" if corpus.kind == "challenge" else "`lipsplit separate`"
-        raise InputError(f"{folder}: holds no estimates, such as {found[0][0].absolute()}; {writer} writes them")
+def inspect_files(paths: Iterable[Path], progress: Progress) -> dict[Path, AudioFile]:
+    distinct, found = dict.fromkeys(paths), {}
+    with ThreadPoolExecutor(4) as threads:
+        for file in threads.map(lambda path: _decode(path)[0], distinct, buffersize=64):
+            found[file.path] = file
+            progress("Reading", len(found), len(distinct))
     return found
 
 
-def collect_items(
-    corpus: Corpus, answers: Mapping[Path, AudioFile], estimates: list[list[Path]], progress: Progress
-) -> list[list[Item]]:
-    """The items, clip by clip."""
-    files = inspect(chain.from_iterable(estimates), progress)
-    return [
-        [
-            Item(
-                f"{clip.key}/s{n}",
-                clip,
-                voice,
-                files[path],
-                answers[clip.audio],
-                answers[voice.reference] if voice.reference else None,
-            )
-            for n, (voice, path) in enumerate(zip(clip.voices, paths, strict=True), 1)
-        ]
-        for clip, paths in zip(corpus.mixtures, estimates, strict=True)
-    ]
+def find_estimates(mixtures: Sequence[Mixture], folder: Path) -> list[list[Path]]:
+    """For each mixture, where its estimates are or should be. A folder with none at all is the wrong folder."""
+
+    def paths(mixture: Mixture) -> list[Path]:
+        # Outside the challenge, the files that `lipsplit separate` writes are estimates too.
+        prefixes = ["s"] if mixture.track else ["s", "face", "voice"]
+        numbers = range(1, len(mixture.sources) + 1)
+        options = [[folder / mixture.name / f"{prefix}{n}.wav" for n in numbers] for prefix in prefixes]
+        return next((option for option in options if any(map(os.path.exists, option))), options[0])
+
+    found = [paths(mixture) for mixture in mixtures]
+    if not any(map(os.path.exists, chain.from_iterable(found))):
+        raise InputError(f"{folder}: holds no estimates, such as {found[0][0].absolute()}; infer.py writes them")
+    return found
+
+
+def clip_items(clip: Mixture, estimates: Sequence[Path], files: Mapping[Path, AudioFile]) -> list[Item]:
+    """A clip's items, with the votes that the `result.json` beside the estimates has for them."""
+    items = []
+    for number, (source, path) in enumerate(zip(clip.sources, estimates, strict=True), 1):
+        reference = files[source.path] if source.path else None
+        items.append(Item(f"{clip.name}/s{number}", clip, source, files[path], files[clip.path], reference))
+    try:
+        result = json.loads(estimates[0].with_name("result.json").read_bytes())
+        # Another system's file of that name is none of our business.
+        if isinstance(result, dict) and "format_version" in result:
+            votes = {face["file"]: face.get("votes") or {} for face in result["faces"]}
+            for item in items:
+                item.votes = {name: float(odds or 0) for name, odds in votes.get(item.estimate.path.name, {}).items()}
+    except FileNotFoundError, NotADirectoryError:
+        pass
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+        items[0].notes.append(f"the votes in result.json cannot be read ({error})")
+    return items
+
+
+def _decode(path: Path) -> tuple[AudioFile, Floats]:
+    """The file's description, and its samples as (frames, channels)."""
+    try:
+        with opened(path) as file:
+            frames, rate, encoding = read_frames(file, path), file.samplerate, (file.format, file.subtype)
+    except InputError as error:
+        status = "corrupt" if path.exists() else "missing"
+        return AudioFile(path, status, str(error).removeprefix(f"{path}: ")), np.zeros((0, 1), np.float32)
+    digest = hashlib.sha256(f"{rate} {frames.shape}".encode())
+    digest.update(frames.data)
+    status = "silent" if np.abs(frames).max(initial=0) < SILENT_PEAK else "ok"
+    return AudioFile(path, status, "", digest.hexdigest(), len(frames), rate, frames.shape[1], encoding), frames
 
 
 def _oddities(item: Item) -> list[str]:

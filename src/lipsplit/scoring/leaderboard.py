@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lipsplit.scoring.columns import COLUMNS
+from lipsplit.scoring.metric_table import COLUMNS
 from lipsplit.scoring.summary import Summary
 
 RANKED = ("si_sdr", "pesq", "stoi", "utmos", "dnsmos_ovr", "cer", "spk_sim")
 CAVEAT = (
     "The published rows are test-set figures of the top five teams and the baseline only (DAVE, Table 3). "
-    "Your rows are from the data scored here, so this is a bearing and not a place in the challenge."
+    "Your rows are from the data scored here, so the rank is only indicative."
 )
 PUBLISHED = {
     "track1": {
@@ -33,8 +33,8 @@ PUBLISHED = {
 }
 
 
-class Standing(NamedTuple):
-    """`values` holds the columns that were ranked."""
+class LeaderboardRow(NamedTuple):
+    """A system on one track. `values` holds the columns that were ranked."""
 
     track: str
     system: str
@@ -46,11 +46,12 @@ class Standing(NamedTuple):
 def mean_ranks(rows: Sequence[Mapping[str, float]], columns: Sequence[str]) -> list[float]:
     """Rows that tie on a column share the mean of their places."""
     costs = np.array([[row[name] * (1 if COLUMNS[name].lower_is_better else -1) for name in columns] for row in rows])
+    # (rows, columns): how many rows are better, and how many are equal, the row itself included.
     ahead, level = (costs[None] < costs[:, None]).sum(1), (costs[None] == costs[:, None]).sum(1)
     return (ahead + (level + 1) / 2).mean(1).tolist()
 
 
-def standings(systems: Mapping[str, Sequence[Summary]], unofficial: Collection[str]) -> list[Standing]:
+def leaderboard(systems: Mapping[str, Sequence[Summary]], unofficial: Collection[str]) -> list[LeaderboardRow]:
     """Per track, everyone is ranked afresh on the columns that all of `systems` have by the official method."""
     table = []
     for track, published in PUBLISHED.items():
@@ -62,6 +63,6 @@ def standings(systems: Mapping[str, Sequence[Summary]], unofficial: Collection[s
         for name, figures in published.items():
             rows.append((name, True, {column: figures[RANKED.index(column)] for column in columns}))
         ranks = mean_ranks([values for *_, values in rows], columns)
-        placed = [Standing(track, *row, rank) for row, rank in zip(rows, ranks, strict=True)]
-        table += sorted(placed, key=lambda standing: standing.mean_rank)
+        placed = [LeaderboardRow(track, *row, rank) for row, rank in zip(rows, ranks, strict=True)]
+        table += sorted(placed, key=lambda row: row.mean_rank)
     return table

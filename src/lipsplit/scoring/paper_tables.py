@@ -5,7 +5,7 @@ from pathlib import Path
 from statistics import fmean
 
 from lipsplit.data.corpora.table import read_table
-from lipsplit.scoring.columns import COLUMNS, OFFICIAL
+from lipsplit.scoring.metric_table import COLUMNS, OFFICIAL
 
 SHOWN = [*OFFICIAL, "si_sdr_best", "assignment_accuracy"]
 TITLES = ["Items", *("CER (%)" if name == "cer" else COLUMNS[name].title for name in SHOWN)]
@@ -28,7 +28,7 @@ def means(rows: Sequence[Row]) -> list[str]:
         if not (values := [float(row[name]) for row in rows if row[name]]):
             cells.append("-")
             continue
-        mean = f"{100 * fmean(values):.2f}" if name == "cer" else f"{fmean(values):.{COLUMNS[name].decimals}f}"
+        mean = f"{100 * fmean(values):.2f}" if name == "cer" else COLUMNS[name].format(fmean(values))
         cells.append(mean if len(values) == len(rows) else f"{mean} ({len(values)})")
     return cells
 

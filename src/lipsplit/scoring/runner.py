@@ -3,20 +3,19 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
 
-from lipsplit.checkpoints.foreign import first_line
+from lipsplit.errors import first_line
 from lipsplit.progress import Progress
-from lipsplit.scoring.audio_files import AudioFile
-from lipsplit.scoring.cache import Cache, cache_key
+from lipsplit.scoring.cache import ScoreCache, cache_key
+from lipsplit.scoring.items import AudioFile
 from lipsplit.scoring.workers import Failure, Workers
 from lipsplit.types import SAMPLE_RATE, Floats
 
-Request = tuple[AudioFile, ...]
-Network = Callable[[Sequence[Floats]], Sequence[Any]]
+type Request = tuple[AudioFile, ...]
+type Network = Callable[[Sequence[Floats]], Sequence[Any]]
 USUAL_ITEM_SAMPLES = 15 * SAMPLE_RATE  # Batches of longer items are made smaller, to bound memory.
 
 
@@ -24,22 +23,23 @@ USUAL_ITEM_SAMPLES = 15 * SAMPLE_RATE  # Batches of longer items are made smalle
 class Measure:
     """Something computed from sound. `model` is shown with its results and keys the cache, so it names all settings.
 
-    Exactly one of the two ways is given, and neither imports anything until there is work to do.
-
     Attributes:
-        function: `module:name` of a function of waves, which runs in a worker process.
-        load: Makes a network, which runs here on batches of single waves.
+        function: A function of waves, which runs in a worker process.
+        load: Or what makes a network, which runs here on batches of single waves.
     """
 
     title: str
     model: str
-    function: str = ""
+    function: Callable[..., Any] | None = None
     load: Callable[[], Network] | None = None
 
 
+@dataclass(frozen=True)
 class Runner:
-    def __init__(self, cache: Cache, workers: Workers, batch_size: int, progress: Progress) -> None:
-        self.cache, self.workers, self.batch_size, self.progress = cache, workers, batch_size, progress
+    cache: ScoreCache
+    workers: Workers
+    batch_size: int
+    progress: Progress
 
     def measure(self, measure: Measure, requests: Sequence[Request]) -> list[Any]:
         """A value or a `Failure` for each request. Failures are not cached, since some pass."""
@@ -76,11 +76,10 @@ class Runner:
             start += size
 
 
-def _call(function: str, files: Request) -> Any:
-    compute = resolve_name(function)
+def _call(function: Any, files: Request) -> Any:
     try:
         shortest = min(file.samples for file in files)
-        return compute(*(file.read()[:shortest] for file in files))
+        return function(*(file.read()[:shortest] for file in files))
     except Exception as error:  # Whatever a metric raises costs one item, not the run.
         return Failure(first_line(error))
 

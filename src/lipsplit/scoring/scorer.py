@@ -2,39 +2,41 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from lipsplit.errors import InputError
-from lipsplit.metrics.cer import character_error_rate
-from lipsplit.metrics.voiceprint import similarity, voiceprint
+from lipsplit.metrics import character_error_rate
+from lipsplit.metrics.si_sdr import ideal_mask_si_sdr
 from lipsplit.permutation import best_pairing
-from lipsplit.scoring.audio_files import AudioFile
-from lipsplit.scoring.columns import OFFICIAL
-from lipsplit.scoring.corpus import Corpus
-from lipsplit.scoring.items import Item
-from lipsplit.scoring.measures import IDEAL_MASK, SI_SDR
+from lipsplit.scoring.items import AudioFile, Item
+from lipsplit.scoring.metric_table import METRICS, REFERENCES, SI_SDR
 from lipsplit.scoring.runner import Measure, Runner
 from lipsplit.scoring.workers import Failure
 
+IDEAL_MASK = Measure("Ideal mask", "phase-sensitive, 32 ms", ideal_mask_si_sdr)
 
-class Scorer:
-    def __init__(
-        self,
-        runner: Runner,
-        measures: Mapping[str, Measure],
-        corpus: Corpus,
-        answers: Mapping[Path, AudioFile],
-        ignore_case: bool,
-    ) -> None:
-        self.runner, self.measures, self.corpus, self.answers = runner, measures, corpus, answers
-        self.ignore_case = ignore_case
+
+@dataclass(frozen=True)
+class ItemScorer:
+    """Scores any system's items against one corpus.
+
+    Attributes:
+        enrolment: Each clean recording that is pooled into a voiceprint, with its speaker.
+        ordered: Whether estimate n is meant to be source n. If not, each is scored against the source it fits best.
+    """
+
+    runner: Runner
+    measures: Mapping[str, Measure]
+    enrolment: Sequence[tuple[str, AudioFile]]
+    ordered: bool
+    ignore_case: bool
 
     def score(self, clips: Sequence[Sequence[Item]]) -> list[Item]:
         items = [item for clip in clips for item in clip]
-        if "si_sdr" in self.measures or not self.corpus.ordered:
+        if "si_sdr" in self.measures or not self.ordered:
             self._pair(clips)
         # Networks go first, so that weights that do not load stop the run early.
         for metric in sorted(self.measures, key=lambda name: self.measures[name].load is None):
@@ -43,19 +45,18 @@ class Scorer:
             elif metric == "spk_sim":
                 self._speaker_similarity(items)
             else:
-                columns = [name for name, column in OFFICIAL.items() if column.metric == metric]
-                for item, value in self._values(metric, items, with_reference=metric not in ("utmos", "dnsmos")):
-                    item.scores.update(zip(columns, np.atleast_1d(value).tolist(), strict=True))
+                for item, value in self._values(metric, items):
+                    item.scores.update(zip(METRICS[metric].columns, np.atleast_1d(value).tolist(), strict=True))
         if "si_sdr" in self.measures:
             self._compare_with_bounds(items)
         return items
 
-    def _values(self, metric: str, items: Sequence[Item], with_reference: bool = False) -> Iterator[tuple[Item, Any]]:
+    def _values(self, metric: str, items: Sequence[Item]) -> Iterator[tuple[Item, Any]]:
         """The metric's raw value for each item that gives one. The others get their reason."""
         requests: dict[Item, tuple[AudioFile, ...]] = {}
         for item in items:
             files = [item.estimate]
-            if with_reference:
+            if METRICS[metric].needs == REFERENCES:
                 if item.reference is None:
                     continue
                 files.append(item.reference)
@@ -63,9 +64,8 @@ class Scorer:
                 item.failures[metric] = f"{broken.path} {broken.fault}"
             else:
                 requests[item] = tuple(files)
-        for item, value in zip(
-            requests, self.runner.measure(self.measures[metric], list(requests.values())), strict=True
-        ):
+        values = self.runner.measure(self.measures[metric], list(requests.values()))
+        for item, value in zip(requests, values, strict=True):
             if isinstance(value, Failure):
                 item.failures[metric] = value.reason
             else:
@@ -83,10 +83,11 @@ class Scorer:
         results = zip(requests, self.runner.measure(SI_SDR, requests), strict=True)
         known: dict[Any, float] = {pair: value for pair, value in results if not isinstance(value, Failure)}
         for clip in clips:
+            # (estimates, references)
             matrix = np.array([[known.get((a.estimate, b.reference), np.nan) for b in clip] for a in clip])
             # A row or column of zeros adds the same to every order, so the files that are there decide.
             rows, margin = best_pairing(np.nan_to_num(matrix))
-            if not self.corpus.ordered:
+            if not self.ordered:
                 for item, estimate in zip(clip, [clip[row].estimate for row in rows], strict=True):
                     item.estimate = estimate
             if "si_sdr" not in self.measures or np.isnan(matrix).any():
@@ -94,7 +95,7 @@ class Scorer:
             kept = rows == tuple(range(len(clip)))
             for column, (item, row) in enumerate(zip(clip, rows, strict=True)):
                 item.scores["si_sdr_best"] = float(matrix[row, column])
-                if self.corpus.ordered and len(clip) > 1:
+                if self.ordered and len(clip) > 1:
                     # Identical estimates tie, and must not pass for a right assignment.
                     item.scores["assignment_accuracy"] = 0.5 if kept and not margin else float(row == column)
                     item.scores["assignment_loss"] = float(matrix[row, column] - matrix[column, column])
@@ -115,9 +116,9 @@ class Scorer:
 
     def _cer(self, items: Sequence[Item]) -> None:
         transcribed = []
-        for item in (item for item in items if item.voice.transcript is not None):
+        for item in (item for item in items if item.source.transcript is not None):
             try:
-                item.ref_text = item.voice.text()
+                item.ref_text = item.source.text or ""
             except InputError as error:
                 item.failures["cer"] = str(error)
                 continue
@@ -129,16 +130,17 @@ class Scorer:
             item.hyp_text, item.scores["cer"] = text, character_error_rate(fold(text), fold(item.ref_text))
 
     def _speaker_similarity(self, items: Sequence[Item]) -> None:
-        clean = [(voice.speaker, self.answers[voice.reference]) for voice in self.corpus.enrolment if voice.reference]
-        clean = [(speaker, file) for speaker, file in clean if not file.fault]
-        embeddings = self.runner.measure(self.measures["spk_sim"], [(file,) for _, file in clean])
+        """The cosine to the speaker's voiceprint, which is the mean unit embedding of their clean speech."""
+        embeddings = self.runner.measure(self.measures["spk_sim"], [(file,) for _, file in self.enrolment])
         pools = defaultdict(list)
-        for (speaker, _), embedding in zip(clean, embeddings, strict=True):
+        for (speaker, _), embedding in zip(self.enrolment, embeddings, strict=True):
             if not isinstance(embedding, Failure):
                 pools[speaker].append(embedding)
-        voiceprints = {speaker: voiceprint(pool) for speaker, pool in pools.items()}
-        for item in (item for item in items if item.voice.speaker not in voiceprints):
-            speaker = item.voice.speaker
-            item.failures["spk_sim"] = f"no clean speech of {speaker}" if speaker else "the speaker has no label"
+        voiceprints = {speaker: np.mean(pool, axis=0) for speaker, pool in pools.items()}
+        for item in items:
+            if (speaker := item.source.speaker) not in voiceprints:
+                item.failures["spk_sim"] = f"no clean speech of {speaker}" if speaker else "the speaker has no label"
         for item, embedding in self._values("spk_sim", [item for item in items if "spk_sim" not in item.failures]):
-            item.scores["spk_sim"] = similarity(embedding, voiceprints[item.voice.speaker])
+            voiceprint = voiceprints[item.source.speaker]
+            norms = np.linalg.norm(embedding) * np.linalg.norm(voiceprint)
+            item.scores["spk_sim"] = float(voiceprint @ embedding / (norms + 1e-8))

@@ -3,16 +3,39 @@
 import inspect
 import pkgutil
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, Literal
 
 from omegaconf import OmegaConf
-from pydantic import create_model
+from pydantic import ConfigDict, create_model
 
 from lipsplit.data.records import Corpus
 from lipsplit.errors import ConfigError
-from lipsplit.settings import Settings, validate
+from lipsplit.settings import Settings, UserPath, validate
 
-COMMON_KEYS = {"_target_", "name", "order"}
+COMMON_KEYS = {"_target_", "name", "order", "corpus", "how_to_get", "reader"}
+
+
+class EvaluationData(Settings):
+    """The `data` config of `infer.py`, `score.py` and `pack`. Its further keys are the corpus's own.
+
+    Attributes:
+        order: Whether estimate n is meant to be source n, or is scored against the source that it fits best.
+    """
+
+    model_config = ConfigDict(extra="allow")
+
+    name: str
+    root: UserPath | None = None
+    order: Literal["given", "best"] = "given"
+
+    def read(self, **overrides: Any) -> Corpus:
+        data = self.model_dump(exclude_unset=True)
+        if unknown := data.keys() - corpus_keys(data):
+            raise ConfigError(f"data.{min(unknown)} is not a setting")
+        corpus = read_corpus(data, **overrides)
+        if all(mixture.is_one_speaker for mixture in corpus.evaluation):
+            raise ConfigError(f"data={self.name} holds no mixtures, only single speakers to train on")
+        return corpus
 
 
 def read_corpus(data: Mapping[str, Any], **overrides: Any) -> Corpus:

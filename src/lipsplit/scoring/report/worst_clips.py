@@ -1,84 +1,88 @@
-"""The clips that scored worst, to look at and listen to."""
+"""The clips that scored worst, with their sound and spectrograms as data URLs, so that the page needs no other file."""
 
+import base64
+import io
 from collections import defaultdict
 from collections.abc import Sequence
 from statistics import fmean
+from typing import NamedTuple
 
+import cv2
 import numpy as np
+import soundfile
+from numpy.lib.stride_tricks import sliding_window_view
 
-from lipsplit.scoring.audio_files import AudioFile
-from lipsplit.scoring.columns import COLUMNS
-from lipsplit.scoring.items import Item
-from lipsplit.scoring.leaderboard import RANKED
-from lipsplit.scoring.report.parts import Example, Player, Section
-from lipsplit.scoring.report.sound import sound_url, spectrogram_url
-from lipsplit.types import SAMPLE_RATE
+from lipsplit.scoring.items import AudioFile, Item
+from lipsplit.scoring.metric_table import COLUMNS
+from lipsplit.types import SAMPLE_RATE, Floats
 
 EXCERPT_SECONDS = 12
 PLAYED_PEAK = 0.9
 MOST_TELLING = ("si_sdr", "pesq", "stoi", "cer", "spk_sim", "dnsmos_ovr", "utmos")
+FFT_SIZE, HOP = 384, 96
+PICTURE_SIZE = (480, 160)
+RANGE_DB, TOP_DB = 70, -10  # The top is below a full-scale tone, which speech never reaches.
 
 
-def worst_clips(items: Sequence[Item], count: int) -> Section | None:
+class RankedClip(NamedTuple):
+    """A clip's items, and the column by which it is ranked."""
+
+    items: list[Item]
+    column: str
+
+    def mean(self, column: str | None = None) -> float:
+        name = column or self.column
+        return fmean(item.scores[name] for item in self.items if name in item.scores)
+
+    @property
+    def is_swapped(self) -> bool:
+        return any(item.scores.get("assignment_accuracy") == 0 for item in self.items)
+
+    def media(self) -> dict[AudioFile, tuple[str, str]]:
+        """The spectrogram and the sound of each readable file, all at one gain."""
+        files = [file for item in self.items for file in (item.mixture, item.estimate, item.reference) if file]
+        waves = {file: file.read()[: EXCERPT_SECONDS * SAMPLE_RATE] for file in files if not file.fault}
+        gain = PLAYED_PEAK / max(1e-3, *(float(np.abs(wave).max()) for wave in waves.values()))
+        return {file: (_spectrogram_url(wave * gain), _sound_url(wave * gain)) for file, wave in waves.items()}
+
+
+def worst_clips(items: Sequence[Item], count: int) -> list[RankedClip]:
     """Scenes take turns, each ranked by the most telling metric that it has: a real mix has no SI-SDR."""
     scenes: dict[str, dict[str, list[Item]]] = defaultdict(lambda: defaultdict(list))
     for item in items:
-        scenes[item.clip.scene][item.clip.key].append(item)
-    places = [entry for clips in scenes.values() for entry in _ranked(list(clips.values()))]
-    chosen = sorted(places, key=lambda entry: entry[0])[:count]
-    if not chosen:
-        return None
-    chosen.sort(key=lambda entry: MOST_TELLING.index(entry[1]))
-    about = (
-        f"The first {EXCERPT_SECONDS} s at most, from 0 to 8 kHz. A clip's sounds share one gain and one colour scale, "
-        "so their levels compare."
-    )
-    return Section("Worst clips", [about], examples=[_example(column, clip) for _, column, clip in chosen])
+        scenes[item.clip.scene][item.clip.name].append(item)
+    places = [entry for clips in scenes.values() for entry in enumerate(_worst_first(list(clips.values())))]
+    chosen = [clip for _, clip in sorted(places, key=lambda entry: entry[0])[:count]]
+    return sorted(chosen, key=lambda clip: MOST_TELLING.index(clip.column))
 
 
-def _ranked(clips: list[list[Item]]) -> list[tuple[int, str, list[Item]]]:
+def _worst_first(clips: list[list[Item]]) -> list[RankedClip]:
     for column in MOST_TELLING:
-        if scored := [clip for clip in clips if any(column in item.scores for item in clip)]:
-            scored.sort(key=lambda clip: _mean(clip, column), reverse=COLUMNS[column].lower_is_better)
+        if scored := [RankedClip(clip, column) for clip in clips if any(column in item.scores for item in clip)]:
+            scored.sort(key=RankedClip.mean, reverse=COLUMNS[column].lower_is_better)
             # Both tracks hold the same sound, so only the worse of the two is shown.
-            distinct: dict[str, list[Item]] = {}
+            distinct: dict[str, RankedClip] = {}
             for clip in scored:
-                distinct.setdefault(clip[0].clip.recording, clip)
-            return [(place, column, clip) for place, clip in enumerate(distinct.values())]
+                distinct.setdefault(clip.items[0].clip.recording, clip)
+            return list(distinct.values())
     return []
 
 
-def _mean(clip: Sequence[Item], column: str) -> float:
-    return fmean(item.scores[column] for item in clip if column in item.scores)
+def _sound_url(wave: Floats) -> str:
+    encoded = io.BytesIO()
+    soundfile.write(encoded, wave.clip(-1, 1), SAMPLE_RATE, "PCM_16", format="FLAC")
+    return _data_url("audio/flac", encoded.getvalue())
 
 
-def _example(column: str, clip: Sequence[Item]) -> Example:
-    files = [clip[0].mixture, *(file for item in clip for file in (item.estimate, item.reference) if file)]
-    waves = {file: file.read()[: EXCERPT_SECONDS * SAMPLE_RATE] for file in files if not file.fault}
-    gain = PLAYED_PEAK / max(1e-3, *(float(np.abs(wave).max()) for wave in waves.values()))
-
-    def player(title: str, file: AudioFile, lines: Sequence[str] = ()) -> Player:
-        if file.fault:
-            return Player(title, [f"{file.path.name} {file.fault}"])
-        return Player(title, lines, spectrogram_url(waves[file] * gain), sound_url(waves[file] * gain))
-
-    columns = [[player("Mixture", clip[0].mixture)]]
-    for number, item in enumerate(clip, 1):
-        clean = [player(f"Reference s{number}", item.reference)] if item.reference else []
-        columns.append([*clean, player(f"Estimate {item.estimate.path.name}", item.estimate, _facts(item))])
-    remark = f"Mean {COLUMNS[column].title}: {_mean(clip, column):.{COLUMNS[column].decimals}f}."
-    if any(item.scores.get("assignment_accuracy") == 0 for item in clip):
-        remark += f" The voices are swapped; in the best order, SI-SDR is {_mean(clip, 'si_sdr_best'):.2f} dB."
-    return Example(clip[0].clip.key, remark, columns)
+def _spectrogram_url(wave: Floats) -> str:
+    """0 to 8 kHz on a fixed colour scale, so that pictures side by side compare."""
+    window = np.hanning(FFT_SIZE)
+    frames = sliding_window_view(np.pad(wave, FFT_SIZE // 2), FFT_SIZE)[::HOP]
+    decibels = 20 * np.log10(np.abs(np.fft.rfft(frames * window)) * 2 / window.sum() + 1e-9)
+    levels = (255 * (1 + (decibels.T[::-1] - TOP_DB) / RANGE_DB)).clip(0, 255).astype(np.uint8)
+    picture = cv2.applyColorMap(cv2.resize(levels, PICTURE_SIZE, interpolation=cv2.INTER_AREA), cv2.COLORMAP_MAGMA)
+    return _data_url("image/jpeg", cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 80])[1].tobytes())
 
 
-def _facts(item: Item) -> list[str]:
-    shown = (name for name in RANKED if name in item.scores)
-    lines = [", ".join(f"{COLUMNS[name].title} {item.scores[name]:.{COLUMNS[name].decimals}f}" for name in shown)]
-    if item.votes:
-        lines.append(
-            "Votes for this assignment: " + ", ".join(f"{name} {odds:+.1f}" for name, odds in item.votes.items())
-        )
-    if "cer" in item.scores:
-        lines += [f"Said: {item.ref_text}", f"Heard: {item.hyp_text}"]
-    return [*lines, item.problems] if item.problems else lines
+def _data_url(kind: str, content: bytes) -> str:
+    return f"data:{kind};base64,{base64.b64encode(content).decode()}"

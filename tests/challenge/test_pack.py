@@ -11,7 +11,7 @@ CLIP = "track2/dev/mix/000000"
 
 @pytest.fixture
 def pack(challenge, job):
-    return lambda *overrides: job("pack", "pack", "data=challenge_dev", *overrides)
+    return lambda *overrides: job("pack", "data=challenge_dev", *overrides)
 
 
 def test_each_track_is_zipped_with_its_estimates_and_nothing_else(pack, write, out, messages):
@@ -60,6 +60,6 @@ def test_the_test_split_needs_no_manifest(shared, job, out):
         (folder := out / mixture.parent.relative_to(root)).mkdir(parents=True)
         for tag in ("s1", "s2"):
             shutil.copy(mixture, folder / f"{tag}.wav")
-    job("pack", "pack", f"data.root={root}")
+    job("pack", f"data.root={root}")
     with zipfile.ZipFile(out / "submission_track1_test.zip") as archive:
         assert len(archive.namelist()) == 12

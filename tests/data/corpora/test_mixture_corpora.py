@@ -6,12 +6,24 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lipsplit.data.corpora.challenge_references import read_challenge
-from lipsplit.data.corpora.libri2mix import read_libri2mix
-from lipsplit.data.corpora.manifest import read_manifest
+from lipsplit.data.corpora import challenge as challenge_corpus
+from lipsplit.data.corpora import libri2mix as libri2mix_corpus
+from lipsplit.data.corpora.manifest import manifest
 from lipsplit.errors import ConfigError, InputError
 
 NAMES = ("19-198-0001_27-123-0002", "27-123-0003_19-198-0001")
+
+
+def read_challenge(*arguments):
+    return challenge_corpus.challenge(*arguments).evaluation
+
+
+def read_libri2mix(*arguments, **options):
+    return libri2mix_corpus.libri2mix(*arguments, **options).test
+
+
+def read_manifest(path):
+    return manifest(path).evaluation
 
 
 @pytest.fixture
@@ -68,10 +80,10 @@ def test_libri2mix_takes_transcripts_from_librispeech_when_nothing_is_cut(libri2
         (folder := tmp_path / "test-clean" / speaker / chapter).mkdir(parents=True)
         (folder / f"{speaker}-{chapter}.trans.txt").write_text("".join(f"{speaker}-{chapter}-{x}\n" for x in lines))
     with pytest.raises(ConfigError, match=r"data\.mode=max"):
-        read_libri2mix(root, "test", "min", "mix_clean", tmp_path)
+        read_libri2mix(root, "test", librispeech=tmp_path)
     libri2mix.parent.rename(libri2mix.parent.with_name("max"))
-    mixtures = read_libri2mix(root, "test", "max", "mix_clean", tmp_path)
-    assert [voice.text() for mixture in mixtures for voice in mixture.voices] == ["A B", "C", "D E", "A B"]
+    mixtures = read_libri2mix(root, "test", mode="max", librispeech=tmp_path)
+    assert [source.text for mixture in mixtures for source in mixture.sources] == ["A B", "C", "D E", "A B"]
 
 
 def test_every_order_of_three_voices_is_undone(score, table, root, out, voice, write):
@@ -114,8 +126,8 @@ def test_a_manifest_reads_the_same_however_it_was_saved(
 
     (mixture,) = read_manifest(folder)
 
-    assert (mixture.key, mixture.audio) == ("007", folder / "in/a.wav")
-    voices = [(voice.reference, voice.speaker, voice.transcript) for voice in mixture.voices]
+    assert (mixture.name, mixture.path) == ("007", folder / "in/a.wav")
+    voices = [(source.path, source.speaker, source.transcript) for source in mixture.sources]
     assert voices == [(folder / "in/b.wav", "", text), (None, "Bo", None)]
 
 
@@ -142,10 +154,10 @@ def test_a_manifest_that_is_unclear_is_refused_with_the_cause(tmp_path, content,
 
 def test_the_scores_never_replace_the_manifest(score, out, voice, write):
     write(out / "a/s1.wav", voice(0))
-    (out / "summary.csv").write_text(manifest := "id,mixture,s1\na,a/s1.wav,a/s1.wav")
+    (out / "summary.csv").write_text(rows := "id,mixture,s1\na,a/s1.wav,a/s1.wav")
     with pytest.raises(ConfigError, match="is the manifest"):
         score("data=manifest", f"data.root={out}/summary.csv")
-    assert (out / "summary.csv").read_text() == manifest
+    assert (out / "summary.csv").read_text() == rows
 
 
 @pytest.mark.parametrize(
@@ -179,3 +191,24 @@ def test_a_bad_json_line_is_named(tmp_path, line, message):
     (tmp_path / "a.jsonl").write_text('{"mixture": "a.wav"}\n' + line)
     with pytest.raises(InputError, match=message):
         read_manifest(tmp_path / "a.jsonl")
+
+
+def test_a_new_corpus_takes_one_function_and_one_config(command, voice, write, tmp_path, monkeypatch):
+    (tmp_path / "my_corpus.py").write_text(
+        "from pathlib import Path\n"
+        "from lipsplit.data.records import Corpus, Mixture, Source\n"
+        "from lipsplit.data.sound_files import SoundFile\n"
+        "def read(root: Path, takes: int) -> Corpus:\n"
+        "    sound = SoundFile(root / 'a.wav')\n"
+        "    return Corpus(test=[Mixture(str(n), sound, (Source(sound),)) for n in range(takes)])\n"
+    )
+    (tmp_path / "configs/data").mkdir(parents=True)
+    (tmp_path / "configs/data/mine.yaml").write_text("{_target_: my_corpus.read, name: mine, root: ., takes: 1}")
+    monkeypatch.syspath_prepend(tmp_path)
+    for path in ("a.wav", "out/0/s1.wav"):
+        write(tmp_path / path, voice(0))
+    score = "score", "--config-dir", "configs", "data=mine", "out=out", "metrics=[si_sdr]", "workers=1"
+
+    code, said = command(*score)
+    assert code == 0 and "1/1" in said
+    assert "data.takes must be a valid integer" in command(*score, "data.takes=few")[1]

@@ -32,6 +32,14 @@ NANO = {
     "tokenizer_conf": {},
     "max_length": 6,
 }
+# ModelScope's weights, which the organisers use, have this. The Hugging Face hub's lack it.
+CTC_HEAD = {
+    "ctc_decoder": "Transformer",
+    "ctc_decoder_conf": {"downsample_rate": 1, "ffn_dim": 16, "llm_dim": 16, "n_layer": 1},
+    "ctc_tokenizer": "CharTokenizer",
+    "ctc_tokenizer_conf": {"token_list": ["<unk>", *"今天开会", "<blank>"]},
+    "ctc_vocab_size": 6,
+}
 VAD = {
     "model": "FsmnVADStreaming",
     "model_conf": {},
@@ -76,15 +84,20 @@ def recogniser(tmp_path):
     sizes = {"hidden_size": 32, "intermediate_size": 16, "num_hidden_layers": 1, "head_dim": 8}
     heads = {"num_attention_heads": 2, "num_key_value_heads": 1}
     Qwen3Config(vocab_size=len(words), tie_word_embeddings=True, **sizes, **heads).save_pretrained(nano / "Qwen3-0.6B")
-    save_model(nano, NANO, "Qwen3-0.6B")
+    save_model(nano, NANO | CTC_HEAD, "Qwen3-0.6B")
     save_model(vad, VAD)
     return "metrics=[cer]", "data.tracks=[1]", f"recogniser.model={nano}", f"recogniser.vad_model={vad}"
 
 
-def test_funasr_transcribes_every_item_and_is_named(challenge, recogniser, score, table):
+def test_funasr_gives_the_same_words_with_a_ctc_head_or_without(challenge, recogniser, score, table, tmp_path):
+    score(*recogniser)
+    rows, tensors = table("items.csv"), torch.load(tmp_path / "nano/model.pt")["state_dict"]
+    headless = {name: tensor for name, tensor in tensors.items() if not name.startswith("ctc")}
+    torch.save(headless, tmp_path / "nano/model.pt")
     score(*recogniser)
 
-    rows = table("items.csv")
+    assert len(headless) < len(tensors)
+    assert [row["hyp_text"] for row in table("items.csv")] == [row["hyp_text"] for row in rows]
     assert [row["problems"] for row in rows] == [""] * 8
     assert all(row["hyp_text"] and float(row["cer"]) > 0 and "funasr" in row["cer_model"] for row in rows)
     assert {row["metrics_ranked"] for row in table("leaderboard.csv")} == {"1"}

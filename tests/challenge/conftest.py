@@ -1,0 +1,1 @@
+from scoring_fixtures import *  # noqa: F403
