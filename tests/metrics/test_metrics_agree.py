@@ -33,6 +33,8 @@ def read(path):
 def library_dnsmos(tmp_path, monkeypatch):
     for library in ("librosa", "onnx", "onnxruntime", "requests", "speechmos"):
         pytest.importorskip(library)
+    # librosa imports numba, and the only one that installs beside NumPy 2.6 looks for this.
+    monkeypatch.setattr(np, "row_stack", np.vstack, raising=False)
     # torchmetrics would download the same two files.
     (tmp_path / "DNSMOS").symlink_to(files("speechmos") / "dnsmos_models")
     monkeypatch.setattr(audio.dnsmos, "DNSMOS_DIR", str(tmp_path))
