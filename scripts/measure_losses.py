@@ -17,17 +17,16 @@ import soundfile
 import torch
 from scipy import signal
 
-from lipsplit.checkpoints.foreign import WHISPER_FILES, locate
+from lipsplit.checkpoints import load_model, locate
+from lipsplit.checkpoints.whisper import Whisper
 from lipsplit.losses.pesq import PesqLoss, opinion_score
 from lipsplit.losses.si_snr import match_by_si_snr
 from lipsplit.losses.stoi import StoiLoss
 from lipsplit.losses.stream import Stream, StreamLoss
 from lipsplit.losses.whisper import WhisperLoss
+from lipsplit.metrics import pesq
 from lipsplit.metrics.cer import character_error_rate
-from lipsplit.metrics.pesq import wideband_pesq
 from lipsplit.metrics.stoi import stoi
-from lipsplit.metrics.whisper import Whisper
-from lipsplit.models.registry import load_model
 from lipsplit.types import SAMPLE_RATE, Floats
 
 CROP_SAMPLES = 3 * SAMPLE_RATE
@@ -78,7 +77,7 @@ def agreement(cases: list[tuple[Path, Path, Path]]) -> None:
             degraded = degraded.astype(np.float32)
             streams = [Stream(torch.from_numpy(degraded), torch.from_numpy(wave))]
             ours = 1 - stoi_loss.each(streams).item(), opinion_score(pesq_loss.each(streams)).item()
-            rows[name].append([ours, (stoi(degraded, wave), wideband_pesq(degraded, wave))])
+            rows[name].append([ours, (stoi(degraded, wave), pesq(degraded, wave))])
     rows["all"] = [row for group in rows.values() for row in group]
     for name, group in rows.items():
         print(f"{name} ({len(group)})")
@@ -101,10 +100,10 @@ def descend(loss: StreamLoss, degraded: Floats, wave: Floats, text: str, steps: 
 
 
 def descent(cases: list[tuple[Path, Path, Path]]) -> None:
-    recogniser = Whisper(locate(WHISPER, "WHISPER", *WHISPER_FILES).parent, "cpu", "en")
+    recogniser = Whisper(locate(WHISPER, "whisper", "WHISPER").parent, "cpu", "en")
     trials = {
         "STOI": (StoiLoss(), 50, lambda heard, wave, _: stoi(heard, wave)),
-        "PESQ": (PesqLoss(), 50, lambda heard, wave, _: wideband_pesq(heard, wave)),
+        "PESQ": (PesqLoss(), 50, lambda heard, wave, _: pesq(heard, wave)),
         "CER": (
             WhisperLoss(WHISPER, "en"),
             8,

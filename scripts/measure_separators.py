@@ -15,20 +15,23 @@ import numpy as np
 import scipy.signal
 
 import lipsplit
-from lipsplit.data.corpora.challenge import SPEAKERS, list_clips
-from lipsplit.data.corpora.speakers import audio_files, list_speakers
+from lipsplit.data.corpora.challenge import SPEAKERS, challenge
+from lipsplit.data.corpora.speakers import audio_files, speakers
+from lipsplit.data.records import files_by_speaker
 from lipsplit.data.sound_files import read_resampled
 from lipsplit.dave_corpus.rooms import simulate_rooms
-from lipsplit.dave_corpus.settings import Rooms
+from lipsplit.dave_corpus.settings import RoomSettings
 from lipsplit.errors import LipsplitError
 from lipsplit.metrics.si_sdr import si_sdr
-from lipsplit.scoring.bootstrap import mean_with_interval
+from lipsplit.scoring.summary import mean_with_interval
 from lipsplit.types import SAMPLE_RATE, Floats
 
 LONGEST_SAMPLES = 4 * SAMPLE_RATE
 LEVEL_GAP_DB, SNR_DB = 5, (5, 20)
 # Rooms by the image method, which is not how the starter recipe makes its own.
-ROOMS = Rooms(1, 1, [3, 8], [3, 7], [2.5, 3.5], [0.2, 0.8])
+ROOMS = RoomSettings(
+    share=1, count=1, length_metres=(3, 8), width_metres=(3, 7), height_metres=(2.5, 3.5), rt60_seconds=(0.2, 0.8)
+)
 
 
 class Mixture(NamedTuple):
@@ -42,9 +45,9 @@ def at_level(wave: Floats, decibels: float) -> Floats:
 
 def pairs(data: Path, count: int, seed: int) -> Iterator[Floats]:
     """Two speakers who talk throughout, as (2, samples)."""
-    speakers, random = list(list_speakers(data / "speech/dev", "Check --samples").values()), np.random.default_rng(seed)
+    voices, random = list(files_by_speaker(speakers(data / "speech/dev").train).values()), np.random.default_rng(seed)
     for _ in range(count):
-        chosen = [speakers[index] for index in random.choice(len(speakers), 2, replace=False)]
+        chosen = [voices[index] for index in random.choice(len(voices), 2, replace=False)]
         waves = [read_resampled(files[random.integers(len(files))]) for files in chosen]
         samples = min(LONGEST_SAMPLES, *map(len, waves))
         stretches = [wave[random.integers(len(wave) - samples + 1) :][:samples] for wave in waves]
@@ -68,7 +71,7 @@ def recorded(mixture: Path, voices: list[Path]) -> Mixture:
 
 
 def held_out_sets(data: Path, count: int, seed: int) -> dict[str, list[Mixture]]:
-    remix = [clip.folder for clip in list_clips(data / "challenge", "dev", [1], ["remix"])]
+    remix = [clip.path.parent for clip in challenge(data / "challenge", "dev", [1], ("remix",)).train]
     alike = data / "videos/same_sex"
     return {
         "Dev remix": [recorded(clip / "mix.wav", [clip / f"{name}.wav" for name in SPEAKERS]) for clip in remix],

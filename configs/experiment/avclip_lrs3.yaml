@@ -13,7 +13,7 @@ data:
   validation_share: 0.02
   validation_passes: 1
   features: null  # a folder in which to cache what the frozen backbones give
-  degrade_probability: 0.0  # of a training video being spoilt as the challenge's track 2 is
+  degrade_probability: 0.0  # of a training video being degraded as the challenge's track 2 is
   most_clips: null  # use only so many, spread over the corpus
   shuffle_audio: false  # a control: train each face against another clip's voice, moved in time
   separator: runs/separator_remix  # for the challenge's remix, whose validation is on separated speech

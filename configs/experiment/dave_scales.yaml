@@ -3,6 +3,9 @@
 defaults:
   - /pipeline: dave
   - override /data: challenge_dev
+  - override /training: null
+  - override /model: null
+  - override /trainer: null
 
 run_name: dave_scales
 fit: lipsplit.training.fits.scales.fit

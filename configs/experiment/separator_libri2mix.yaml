@@ -11,7 +11,9 @@ data:
   batch_size: 2
   dynamic_mixing: false  # pair the training sources anew for every item
   spread_db: 5.0  # ours: how much louder or softer the second voice may be, when mixing
-losses: {}  # besides SI-SNR
+loss: null  # a main loss in place of SI-SNR, by its _target_
+losses: {}  # auxiliary ones
+score: si_snr  # picks the best weights; or snr, which also counts the level
 optimizer:
   lr: 5.0e-4
 scheduler:

@@ -10,8 +10,8 @@ from tables import write_table1, write_table2
 
 from lipsplit.cli.console import plain_messages, progress_bars
 from lipsplit.cli.recipe import BaseRecipe, Overrides, read_recipe, recipe_parser
-from lipsplit.data.corpora.challenge import list_clips
-from lipsplit.data.datasets.remix import read_remix
+from lipsplit.data.corpora.challenge import challenge
+from lipsplit.data.datasets.source_split import split_remix
 from lipsplit.data.stored_corpus import StoredCorpus
 from lipsplit.dave_corpus.job import SETTINGS_FILE
 from lipsplit.files import read_text
@@ -97,9 +97,11 @@ class Recipe(BaseRecipe):
             trained_on = ",".join(["cer", "spk_sim", "stoi,pesq,utmos"][:place])
             self.command("score", {**self._estimates("dev", name), "trained_on": f"[{trained_on}]"}, "score")
         with progress_bars() as progress:
-            held_out = read_remix(self.challenge, None, self._held_share(), True, progress).split.validation
+            held_out = split_remix(self.challenge, None, self._held_share(), True, progress).validation
         scored = {title: self.runs / "dave" / name / "dev" for title, (name, _) in rows.items()}
-        write_table2(path := self.runs / "dave/table2.md", scored, {clip.name for clip in held_out}, self._preface())
+        write_table2(
+            path := self.runs / "dave/table2.md", scored, {clip.recording for clip in held_out}, self._preface()
+        )
         log.info("Table 2 is in %s", path)
 
     def _preface(self) -> str:
@@ -132,7 +134,7 @@ def main() -> None:
             settings["challenge"] = small.make_stand_ins(samples, settings["data"])
         recipe = Recipe(**settings, tuned_syncnet=options.tune_syncnet or bool(samples))
         if "submission" in recipe.stages:
-            list_clips(recipe.challenge, "test")  # Missed now, and not after days of training.
+            challenge(recipe.challenge, "test")  # Missed now, and not after days of training.
         for stage in recipe.stages:
             getattr(recipe, stage)()
         if samples:

@@ -7,17 +7,13 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
-import torch
 
-from lipsplit.checkpoints.foreign import WESPEAKER_FILE
 from lipsplit.cli.recipe import Overrides
-from lipsplit.data.corpora.challenge import list_clips
-from lipsplit.data.datasets.remix import read_remix
+from lipsplit.data.corpora.challenge import challenge
+from lipsplit.data.datasets.source_split import split_remix
 from lipsplit.data.sound_files import read_resampled
 from lipsplit.errors import InputError
 from lipsplit.files import writing_to
-from lipsplit.models.speakers.wespeaker import WeSpeakerResNet
-from lipsplit.progress import no_progress
 from lipsplit.types import SAMPLE_RATE
 
 NEEDED = ("speech/dev", "noise/dev", "challenge")
@@ -42,7 +38,7 @@ def overrides(samples: Path, runs: Path) -> dict[str, Overrides]:
     quick: Overrides = {"data.workers": 0, "data.batch_size": 1, "trainer.max_steps": 1}
     separator = quick | {"scheduler.warmup_steps": 0, "trainer.val_check_interval": "null"}
     whisper = {"losses/cer": "whisper", "losses.cer.model": "openai/whisper-tiny", "losses.cer.language": "en"}
-    speaker = {"losses.speaker.model": networks}
+    speaker = {"losses.speaker.model": networks / "wespeaker"}
     return {
         "prepare": {
             "corpus.pairing.embedder": "voiceprint",
@@ -119,18 +115,16 @@ def _write_meeting(audio: Path, grid: Path, turns: list[np.ndarray]) -> None:
     grid.write_text("\n".join(lines) + "\n", encoding="utf-8")
 
 
-def _copy_clips(challenge: Path, target: Path) -> None:
+def _copy_clips(root: Path, target: Path) -> None:
     """Of track 1, the fewest that leave some on each side of every split."""
-    split = read_remix(challenge, [1], VALIDATION_SHARE, False, no_progress).split
-    remixes = {mixture.name for mixture in [*split.validation[:1], *split.training[:3]]}
-    clips = [clip for clip in list_clips(challenge, "dev", [1], ["remix"]) if f"remix/{clip.folder.name}" in remixes]
-    clips += list_clips(challenge, "dev", [1], ["mix"])[:1]
-    clips += [list_clips(challenge, "test", [1], [scene])[0] for scene in ("mix", "remix")]
+    split = split_remix(root, [1], VALIDATION_SHARE, False)
+    clips = [*split.validation[:1], *split.training[:3], challenge(root, "dev", [1], ("mix",)).train[0]]
+    clips += [challenge(root, "test", [1], (scene,)).test[0] for scene in ("mix", "remix")]
     for clip in clips:
-        (target / clip.key).mkdir(parents=True, exist_ok=True)
-        for file in clip.folder.iterdir():
-            shutil.copyfile(file, target / clip.key / file.name)
-    for listing in clips[0].folder.parents[1].glob("*_manifest.json"):
+        (target / clip.name).mkdir(parents=True, exist_ok=True)
+        for file in clip.path.parent.iterdir():
+            shutil.copyfile(file, target / clip.name / file.name)
+    for listing in clips[0].path.parents[2].glob("*_manifest.json"):
         folder = target / "track1/dev" / listing.name.partition("_")[0]
         entries = [entry for entry in json.loads(listing.read_bytes()) if (folder / entry["mix_id"]).is_dir()]
         folder.with_name(listing.name).write_text(json.dumps(entries))
@@ -138,5 +132,3 @@ def _copy_clips(challenge: Path, target: Path) -> None:
 
 def _write_networks(folder: Path) -> None:
     runpy.run_path(str(Path(__file__).parents[2] / "scripts/dave_stand_ins.py"))["write_stand_ins"](folder)
-    # The speaker loss reads only WeSpeaker's own kind of file.
-    torch.save(WeSpeakerResNet().state_dict(), folder / WESPEAKER_FILE)

@@ -8,12 +8,12 @@ from statistics import fmean
 import numpy as np
 import torch
 
+from lipsplit.checkpoints import load_model
 from lipsplit.data.stored_corpus import StoredCorpus
 from lipsplit.devices import choose_device
 from lipsplit.errors import InputError
 from lipsplit.files import atomic_path
 from lipsplit.losses.si_snr import match_by_si_snr
-from lipsplit.models.registry import load_model
 from lipsplit.progress import Progress
 from lipsplit.scoring.paper_tables import TITLES, markdown_table, means, read_items
 

@@ -16,12 +16,11 @@ from urllib.request import Request, urlopen
 
 import soundfile
 
-from lipsplit.checkpoints.foreign import file_sha256
 from lipsplit.data.corpora.libri2mix import LIBRISPEECH_PARTS
 from lipsplit.data.corpora.table import read_table
 from lipsplit.data.sound_files import SoundFile
 from lipsplit.errors import InputError
-from lipsplit.files import atomic_path, writing_to
+from lipsplit.files import atomic_path, sha256, writing_to
 from lipsplit.progress import Progress
 from lipsplit.types import SAMPLE_RATE
 
@@ -79,7 +78,7 @@ def fetch_librispeech(data: Path, part: str, origin: Origin, progress: Progress)
     if (folder := data / "LibriSpeech" / part).is_dir():
         return
     archive = download(f"{origin.librispeech}/{part}.tar.gz", data / "downloads", progress)
-    if file_sha256(archive) != origin.digests[part]:
+    if sha256(archive) != origin.digests[part]:
         raise InputError(f"{archive}: is not LibriSpeech's {part}, by its checksum; delete it, and rerun")
     unpacked = archive.with_name(part)
     log.info("Unpacking %s", archive)

@@ -11,15 +11,16 @@ from tables import write_tables
 
 from lipsplit.cli.console import plain_messages, progress_bars
 from lipsplit.cli.recipe import BaseRecipe, read_recipe, recipe_parser
-from lipsplit.data.corpora.challenge import list_clips
-from lipsplit.data.corpora.face_corpora import EXAMPLES, list_videos
-from lipsplit.data.datasets.remix import read_remix
+from lipsplit.data.corpora import read_corpus
+from lipsplit.data.corpora.challenge import challenge
+from lipsplit.data.datasets.source_split import split_remix
 from lipsplit.errors import InputError
 from lipsplit.files import CONFIGS
 
 STAGES = ("libri2mix", "separator", "matcher", "fine_tune", "submission", "tables")
 SYSTEMS = {"Separation-then-association": "separator_remix", "+ Dynamic mixing": "separator_remix_dynamic"}
 STEPS = ("separator_libri2mix", "avclip_lrs3", *SYSTEMS.values(), "avclip_remix", "infer", "score")
+FACE_CORPORA = ("lrs3", "lrs2", "voxceleb2", "grid")
 SEPARATOR_BATCH = 2
 
 log = logging.getLogger("lipsplit")
@@ -72,15 +73,16 @@ class Recipe(BaseRecipe):
         for stage, split in ("fine_tune", "dev"), ("submission", "test"):
             try:
                 if stage in self.stages:
-                    list_clips(self.challenge, split)
+                    challenge(self.challenge, split)
             except InputError as error:
                 raise InputError(
                     f"{error} (here, --data names the folder above it). --small needs no corpus"
                 ) from error
         if "matcher" in self.stages and "data.root" not in self.extra["avclip_lrs3"]:
-            corpus = OmegaConf.load(CONFIGS / "data" / f"{self.faces}.yaml")
-            hint = f"Put it there, or choose another corpus with --faces. For train.py: {corpus.how_to_get}"
-            list_videos(self.faces, self.data / self.faces, corpus.subsets, hint)
+            try:
+                read_corpus(OmegaConf.load(CONFIGS / "data" / f"{self.faces}.yaml"), root=self.data / self.faces)
+            except InputError as error:
+                raise InputError(f"{error} Here, put it in {self.data}, or choose another with --faces") from error
 
     def _held_out(self) -> set[str]:
         """The remixes that no fine-tuning has heard any source of."""
@@ -89,8 +91,8 @@ class Recipe(BaseRecipe):
         runs = [OmegaConf.load(self.runs / run / "config.yaml").data for run in STEPS[2:5]]
         splits = {(tuple(data.tracks or ()), data.validation_share, data.skip_bad) for data in runs}
         with progress_bars() as progress:
-            remixes = [read_remix(self.challenge, list(tracks) or None, *rest, progress) for tracks, *rest in splits]
-        return set.intersection(*({mixture.name for mixture in remix.split.validation} for remix in remixes))
+            remixes = [split_remix(self.challenge, list(tracks) or None, *rest, progress) for tracks, *rest in splits]
+        return set.intersection(*({mixture.recording for mixture in remix.validation} for remix in remixes))
 
     def _train(self, experiment: str, settings: dict[str, object]) -> None:
         devices = min(self.devices, SEPARATOR_BATCH) if experiment.startswith("separator") else self.devices
@@ -110,7 +112,7 @@ class Recipe(BaseRecipe):
 
 def main() -> None:
     parser = recipe_parser(__doc__, STAGES, STEPS)
-    parser.add_argument("--faces", choices=EXAMPLES, default="lrs3", help="AV-CLIP's corpus; default: %(default)s")
+    parser.add_argument("--faces", choices=FACE_CORPORA, default="lrs3", help="AV-CLIP's corpus; default: %(default)s")
     options = parser.parse_args()
     with plain_messages():
         base = read_recipe(options, "sfa", STAGES, STEPS, small.NEEDED, small.overrides)

@@ -6,9 +6,8 @@ from pathlib import Path
 
 from libri2mix import Origin
 
-from lipsplit.checkpoints.foreign import file_sha256
 from lipsplit.errors import InputError
-from lipsplit.files import atomic_path
+from lipsplit.files import atomic_path, sha256
 
 NEEDED = ("speech/dev", "grid", "challenge")
 MIXTURES = {"train-clean-360": 24, "dev-clean": 3}
@@ -56,5 +55,5 @@ def miniature_origin(data: Path, folder: Path) -> Origin:
         rows = [f"{one.stem}_{other.stem},{places[one]},0.6,{places[other]},0.5\n" for one, other in pairs]
         with atomic_path(folder / f"libri2mix_{part}.csv") as scratch:
             scratch.write_text("".join(["mixture_ID,source_1_path,source_1_gain,source_2_path,source_2_gain\n", *rows]))
-        digests[part] = file_sha256(archive)
+        digests[part] = sha256(archive)
     return Origin(folder.resolve().as_uri(), folder.resolve().as_uri(), digests)

@@ -4,7 +4,7 @@ import logging
 from dataclasses import dataclass
 from pathlib import Path
 
-from lipsplit.checkpoints.folder import read_checkpoint, write_checkpoint
+from lipsplit.checkpoints import read_checkpoint, write_checkpoint
 from lipsplit.cli.console import plain_messages
 from lipsplit.cli.recipe import BaseRecipe, Overrides, read_recipe, recipe_parser
 

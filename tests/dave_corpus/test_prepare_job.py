@@ -65,10 +65,11 @@ def heard(monkeypatch):
 
 def sides(folder, *overrides):
     pytest.importorskip("pytorch_lightning", reason="needs the extra 'train'")
-    from lipsplit.training.stored_data import read_stored_corpus
+    from lipsplit.training.separation_data import SeparationDataSettings, separation_examples
 
     with initialize_config_dir(str(CONFIGS)):
-        return read_stored_corpus(compose("train", ["data=dave", f"data.root={folder}", *overrides]).data, no_progress)
+        data = compose("train", ["data=dave", f"data.root={folder}", *overrides]).data
+    return separation_examples(SeparationDataSettings(**data), data, None, no_progress)
 
 
 def test_the_audio_is_the_same_for_any_workers_order_or_interruption(raw, tmp_path, monkeypatch):

@@ -2,8 +2,8 @@ import pytest
 import soundfile
 import torch
 
+from lipsplit.checkpoints import write_checkpoint
 from lipsplit.losses.stream import Stream
-from lipsplit.models.quality.efficientnetv2 import DepthwiseBlock, FusedBlock, PlainBlock, Stage
 from lipsplit.models.quality.utmos_inputs import UtmosInputs
 from lipsplit.models.speakers.wespeaker import WeSpeakerResNet
 
@@ -55,21 +55,17 @@ def wespeaker_folder(tmp_path_factory):
 
 @pytest.fixture
 def utmos_folder(tmp_path, monkeypatch):
-    """Random weights of a tiny UTMOSv2 with coarse images, which takes the place of the full one."""
+    """Random weights of a tiny UTMOSv2 with coarse images."""
     pytest.importorskip("transformers", reason="needs the extra 'train'")
     from lipsplit.models.quality.utmosv2 import UTMOSv2
 
-    def tiny():
-        sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
-        stages = [Stage(PlainBlock, 1, 2, 1, 4), Stage(FusedBlock, 1, 2, 2, 4), Stage(DepthwiseBlock, 1, 2, 2, 8)]
-        return UTMOSv2(sizes | {"conv_dim": [8] * 7}, stages, image_features=8)
-
+    sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
+    tiny = {"wav2vec2": sizes | {"conv_dim": [8] * 7}, "channel_multiplier": 0.1, "depth_multiplier": 0.1}
     torch.manual_seed(0)
-    torch.save(tiny().state_dict(), tmp_path / "fold0_s42_best_model.pth")
-    monkeypatch.setattr("lipsplit.metrics.utmos.UTMOSv2", tiny)
+    write_checkpoint(tmp_path / "utmos", {"architecture": "utmosv2", **tiny}, UTMOSv2(**tiny).state_dict())
     monkeypatch.setattr("lipsplit.models.quality.utmos_inputs.HOP", 1024)
     monkeypatch.setattr("lipsplit.losses.utmos.UtmosInputs", lambda: UtmosInputs(image_size=32))
-    return tmp_path
+    return tmp_path / "utmos"
 
 
 @pytest.fixture(scope="session")

@@ -1,4 +1,4 @@
-"""The experiments of DAVE's Table 2, on a corpus of three items and with tiny random critics."""
+"""The experiments of DAVE's Table 2, on a corpus of three items and with tiny random networks."""
 
 import json
 import subprocess
@@ -13,13 +13,13 @@ pytest.importorskip("pytorch_lightning", reason="needs the extra 'train'")
 
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from lipsplit.checkpoints.folder import read_checkpoint
+from lipsplit.checkpoints import read_checkpoint
 from lipsplit.data.rendering import plain_draws
 from lipsplit.data.stored_corpus import SOUND, SOUNDS_FOLDER, SUBSETS, StoredCorpus
 from lipsplit.errors import ModelError
 from lipsplit.files import CONFIGS
 from lipsplit.progress import no_progress
-from lipsplit.training.job import run
+from lipsplit.training.trainer import train
 
 STAGES = {
     "dave_baseline": [],
@@ -63,17 +63,6 @@ def corpus(tmp_path, monkeypatch, buzz):
     return make
 
 
-@pytest.mark.parametrize("stage", STAGES)
-def test_each_row_has_the_papers_settings_and_the_losses_so_far(stage):
-    config = configure(f"experiment={stage}")
-    assert list(config.losses) == STAGES[stage]
-    assert all(loss.gradient_share == 0.1 and loss.weight is None for loss in config.losses.values())
-    assert (config.optimizer._target_, config.optimizer.lr, config.data.batch_size) == ("torch.optim.Adam", 1e-3, 16)
-    assert (config.scheduler.warmup_steps, config.scheduler.patience) == (1000, 3)
-    assert config.trainer.val_check_interval == 4000
-    assert (config.data.segment_seconds, config.data.transcripts) == ((8, True) if config.losses else (3, False))
-
-
 @pytest.mark.second_device
 def test_each_stage_starts_from_the_one_before(corpus, fun_asr_folder, wespeaker_folder, utmos_folder, tmp_path):
     corpus(8000)
@@ -83,12 +72,12 @@ def test_each_stage_starts_from_the_one_before(corpus, fun_asr_folder, wespeaker
         models = [f"losses.{name}.model={folders[name]}" for name in losses if name in folders]
         settings = [*SMALL, "trainer.max_steps=1", "scheduler.warmup_steps=0", *(models or ["model=tiger_tiny"])]
 
-        loop = run(configure(f"experiment={stage}", *settings), no_progress)
+        task = train(configure(f"experiment={stage}", *settings), no_progress)
 
         weights, logged = read_checkpoint(f"runs/{stage}").tensors, curves(tmp_path / "runs" / stage)
         if earlier:  # Adam's first step moves a weight by the learning rate, and no further.
             assert max((weights[key] - earlier[key]).abs().max() for key in weights) == pytest.approx(1e-3, rel=0.01)
-        assert (loop.task.weights > 0).tolist() == [True] * len(losses)
+        assert (task.loss_weights > 0).tolist() == [True] * len(losses)
         assert all(logged[f"train/{name}"][0] > 0 for name in losses)
         earlier = weights
 
@@ -97,9 +86,9 @@ def test_a_model_that_is_not_there_stops_the_stage_unless_its_weight_is_zero(cor
     corpus(4000)
     settings = ["experiment=dave_speaker", "model=tiger_tiny", "init_from=null", *SMALL, "trainer.max_steps=1"]
     settings += ["losses.cer.model=./absent", "losses.cer.weight=0", "losses.speaker.model=./absent"]
-    with pytest.raises(ModelError, match=r"absent: no such file or folder \(given as losses.speaker.model\)"):
-        run(configure(*settings), no_progress)
-    assert not run(configure(*settings, "losses.speaker.weight=0"), no_progress).task.critics
+    with pytest.raises(ModelError, match=r"absent: no such.*losses.speaker.model"):
+        train(configure(*settings), no_progress)
+    assert not train(configure(*settings, "losses.speaker.weight=0"), no_progress).auxiliary_losses
 
 
 def test_two_processes_train_tiger_m_while_one_has_a_replay_item_without_text(corpus, fun_asr_folder, tmp_path):

@@ -20,9 +20,9 @@ def real_stoi(heard, wanted):
 
 def real_pesq(heard, wanted):
     pytest.importorskip("pesq", reason="needs the extra 'score', and a C compiler")
-    from lipsplit.metrics.pesq import wideband_pesq
+    from lipsplit.metrics import pesq
 
-    return wideband_pesq(heard.numpy(), wanted.numpy())
+    return pesq(heard.numpy(), wanted.numpy())
 
 
 def degraded(wave, talker, strength):

@@ -9,19 +9,19 @@ import torch.nn.functional as F
 
 pytest.importorskip("transformers", reason="needs the extra 'train'")
 
-from lipsplit.checkpoints.foreign import WHISPER_FILES, ModelUnavailable, locate
+from lipsplit.checkpoints import ModelUnavailable, locate
+from lipsplit.checkpoints.whisper import Whisper
 from lipsplit.errors import ConfigError, InputError, ModelError
 from lipsplit.losses.fun_asr import FunAsrLoss
 from lipsplit.losses.stream import Stream
 from lipsplit.losses.whisper import WhisperLoss
-from lipsplit.metrics.whisper import Whisper
 from lipsplit.models.frontends.kaldi_fbank import KaldiFbank
 
 
 @pytest.fixture(scope="module")
 def whisper_folder():
     try:
-        return locate("openai/whisper-tiny", "model", *WHISPER_FILES).parent
+        return locate("openai/whisper-tiny", "whisper", "model").parent
     except ModelUnavailable as error:
         pytest.skip(f"needs a download: {error}")
 

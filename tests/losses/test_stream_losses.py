@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 
+from lipsplit.checkpoints import load_model
 from lipsplit.losses.pesq import PesqLoss
 from lipsplit.losses.speaker import SpeakerLoss
 from lipsplit.losses.stoi import StoiLoss
@@ -66,7 +67,9 @@ def test_the_speaker_loss_is_the_metrics_cosine_distance(wespeaker_folder, buzz)
     from lipsplit.metrics.speaker import SpeakerEmbedder
 
     heard, wanted = buzz(0, 8000), buzz(5, 8000)
-    embeddings = SpeakerEmbedder(wespeaker_folder / "model_5.pt", "cpu")([heard.numpy(), wanted.numpy()])
+    embeddings = SpeakerEmbedder(load_model(wespeaker_folder, "speaker embedding").model, "cpu")(
+        [heard.numpy(), wanted.numpy()]
+    )
     values = SpeakerLoss(wespeaker_folder).each([Stream(heard, wanted), Stream(0.1 * wanted, wanted)])
     assert values.tolist() == pytest.approx([1 - np.dot(*embeddings), 0], abs=1e-6)
     assert values[0] > 1e-5

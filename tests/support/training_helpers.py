@@ -1,5 +1,6 @@
 """Small corpora in the real layouts, and stand-ins that a second process can import too."""
 
+import csv
 import json
 import os
 import pickle
@@ -13,7 +14,7 @@ import soundfile
 import torch
 from omegaconf import OmegaConf
 
-from lipsplit.checkpoints.folder import read_checkpoint
+from lipsplit.checkpoints import read_checkpoint
 from lipsplit.training.tasks.separator import SeparatorTask
 
 REPOSITORY = Path(__file__).parents[2]
@@ -98,11 +99,14 @@ def make_wavlm(folder, seed=0, family="wavlm", norm="layer"):
     return model
 
 
-def start_training(*overrides):
+def start_training(*overrides, **options):
     """`train.py` as a process of its own."""
-    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parent), "OMP_NUM_THREADS": "1"}
+    environment = os.environ | {
+        "PYTHONPATH": os.pathsep.join([str(Path(__file__).parent), os.environ.get("PYTHONPATH", "")]),
+        "OMP_NUM_THREADS": "1",
+    }
     command = [sys.executable, REPOSITORY / "train.py", "trainer.accelerator=cpu", *overrides]
-    return subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True)
+    return subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True, **options)
 
 
 def saved_state(run):
@@ -112,9 +116,9 @@ def saved_state(run):
 def assert_same_run(first, second, tolerance=0.0):
     states = [saved_state(run) for run in (first, second)]
     for state in states:
-        del state["standing"]["seconds"]
-    for part in ("weights", "standing", "averaged"):
-        torch.testing.assert_close(states[0][part], states[1][part], rtol=tolerance, atol=tolerance)
+        del state["run_state"]["seconds"]
+    for part in ("state_dict", "current_model_state", "run_state", "global_step"):
+        torch.testing.assert_close(states[0].get(part), states[1].get(part), rtol=tolerance, atol=tolerance)
     best = [read_checkpoint(run).tensors for run in (first, second)]
     torch.testing.assert_close(*best, rtol=tolerance, atol=tolerance)
 
@@ -123,7 +127,7 @@ def setting(run, key):
     return OmegaConf.select(OmegaConf.load(Path(run, "config.yaml")), key)
 
 
-class TextCritic(torch.nn.Module):
+class TextLoss(torch.nn.Module):
     """A frozen network with dropout, which scores only the sources that have a text."""
 
     def __init__(self):
@@ -144,16 +148,24 @@ class NoisySeparatorTask(SeparatorTask):
         return super().losses(batch._replace(mixtures=batch.mixtures + 0.01 * torch.randn_like(batch.mixtures)))
 
 
-def stop_at(step):
-    """A progress callback that interrupts a sitting at this step of its own."""
+def stop_at(step, interrupt=None):
+    """A progress callback that interrupts a job at this batch of its own."""
     calls = []
 
     def progress(stage, *_):
         calls.append(stage)
         if calls.count("Training") == step:
-            raise InterruptedError
+            if not interrupt:
+                raise InterruptedError
+            interrupt()
 
     return progress
+
+
+def logged(run, name):
+    """A column of a run's metrics.csv, by step."""
+    with Path(run, "metrics.csv").open(newline="") as file:
+        return [(int(row["step"]), float(row[name])) for row in csv.DictReader(file) if row[name]]
 
 
 def curves(run):

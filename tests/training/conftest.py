@@ -5,11 +5,12 @@ from hydra import compose, initialize_config_dir
 
 from lipsplit.files import CONFIGS
 from lipsplit.progress import no_progress
-from lipsplit.training.job import run
 
 pytest.importorskip("pytorch_lightning", reason="needs the extra 'train'")
 
 from training_helpers import MINUTE_SEPARATOR, make_challenge, make_libri2mix
+
+from lipsplit.training import trainer
 
 
 @pytest.fixture
@@ -23,13 +24,13 @@ def configure():
 
 @pytest.fixture
 def train(configure, tmp_path, monkeypatch):
-    """Runs `train.py` in this process, in an empty folder, and gives the finished `Loop`."""
+    """Runs `train.py` in this process, in an empty folder, and gives the finished task."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("LIPSPLIT_DATA", raising=False)
     monkeypatch.setattr(logging.getLogger("lipsplit"), "propagate", True)
 
     def trained(*overrides, progress=no_progress):
-        return run(configure("data.workers=0", "trainer.accelerator=cpu", *overrides), progress)
+        return trainer.train(configure("data.workers=0", "trainer.accelerator=cpu", *overrides), progress)
 
     return trained
 

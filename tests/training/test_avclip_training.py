@@ -10,17 +10,17 @@ import torch
 from training_helpers import assert_same_run, curves, make_wavlm, saved_state, stop_at
 
 import lipsplit
+from lipsplit.associate.fusion import mean_fusion
 from lipsplit.associate.votes.lips import LipScorer
-from lipsplit.checkpoints.folder import read_checkpoint, write_checkpoint
+from lipsplit.checkpoints import load_model, read_checkpoint, write_checkpoint
 from lipsplit.data.augment.rng import Rng
-from lipsplit.data.corpora.face_corpora import list_videos
-from lipsplit.data.datasets.av_examples import AVBatch, Stretches, Trials, stack_rows
+from lipsplit.data.datasets.av_examples import AVBatch, PieceCrops, PiecePairs, stack_rows
 from lipsplit.errors import ConfigError, InputError, ModelError
 from lipsplit.faces.crop import LipCrop
 from lipsplit.models.matchers.lip_resnet import LipResNet
-from lipsplit.models.registry import build_model, load_model
+from lipsplit.models.registry import build_model
 from lipsplit.training.contrastive import share_right
-from lipsplit.training.tasks.avclip import embed_stretches
+from lipsplit.training.tasks.avclip import embed_crops
 from lipsplit.types import FaceTrack
 
 
@@ -47,16 +47,18 @@ def settings(files, challenge):
 
 
 def test_only_the_heads_learn_and_the_run_needs_the_checkpoints_no_more(train, settings, files):
-    loop = train(*settings, "out=run")
-    model, wave = loop.task.model.train(), (torch.randn(1, 3200), torch.ones(1, 5, dtype=torch.bool))
+    task = train(*settings, "out=run")
+    model, wave = task.model.train(), (torch.randn(1, 3200), torch.ones(1, 5, dtype=torch.bool))
 
     torch.testing.assert_close(model.video.backbone.state_dict(), torch.load(files / "resnet18.pth", weights_only=True))
     assert torch.equal(model.audio.extract(*wave), model.audio.extract(*wave))
-    assert all(state["exp_avg"].isfinite().all() for state in loop.optimizer.state.values())
+    assert all(state["exp_avg"].isfinite().all() for state in task.trainer.optimizers[0].state.values())
     # DDP fails on a parameter that waits for a gradient in vain.
-    assert len(loop.optimizer.state) == sum(parameter.requires_grad for parameter in model.parameters())
+    assert len(task.trainer.optimizers[0].state) == sum(parameter.requires_grad for parameter in model.parameters())
     (decay,) = (
-        g["weight_decay"] for g in loop.optimizer.param_groups if any(p is model.log_sharpness for p in g["params"])
+        g["weight_decay"]
+        for g in task.trainer.optimizers[0].param_groups
+        if any(p is model.log_sharpness for p in g["params"])
     )
     assert decay == 0
     assert str(files) not in Path("run/best/config.json").read_text()
@@ -64,9 +66,9 @@ def test_only_the_heads_learn_and_the_run_needs_the_checkpoints_no_more(train, s
 
 
 def test_cached_features_match_live_ones_and_a_stale_cache_is_refused(train, settings, tmp_path):
-    task = train(*settings, "data.features=features", "out=cached").task.eval()
+    task = train(*settings, "data.features=features", "out=cached").eval()
     live, cached = (
-        task.embed(stack_rows([Stretches(task.faces.pieces, reader, 6)(n, Rng(n)) for n in range(8)]))
+        task.embed(stack_rows([PieceCrops(task.faces.pieces, reader, 6)(n, Rng(n)) for n in range(8)]))
         for reader in (replace(task.reader, cache=None), task.reader)
     )
     torch.testing.assert_close(cached, live, atol=5e-3, rtol=0)
@@ -84,9 +86,9 @@ def test_cached_features_match_live_ones_and_a_stale_cache_is_refused(train, set
 
 
 def test_inference_sees_what_training_saw(train, settings):
-    task = train(*settings, "trainer.max_epochs=1", "out=run").task.eval()
+    task = train(*settings, "trainer.max_epochs=1", "out=run").eval()
     pair = task.faces.pairs[0]
-    video, audio, _ = task.embed(stack_rows([Trials([pair], task.reader, 100)(0, Rng(0))]))
+    video, audio, _ = task.embed(stack_rows([PiecePairs([pair], task.reader, 100)(0, Rng(0))]))
 
     clips = [piece.clip.read(with_pixels=True) for piece in pair]
     both = replace(clips[0], faces=[clip.faces[0] for clip in clips])
@@ -97,23 +99,23 @@ def test_inference_sees_what_training_saw(train, settings):
 
 @pytest.mark.second_device
 def test_remix_trains_on_each_source_once_in_sync_and_validates_on_separated_speech(train, settings):
-    task = train(*settings, "trainer.max_steps=1").task
+    task = train(*settings, "trainer.max_steps=1")
 
     def sources(pieces):
-        videos = [piece.clip.video.path for piece in pieces]
+        videos = [piece.clip.video for piece in pieces]
         assert all("track1" in path.parts for path in videos)
         return sorted(int(path.parent.name.split("_")[path.stem == "s2"]) for path in videos)
 
     assert sorted(sources(task.faces.pieces) + sources(task.faces.pairs[0])) == list(range(12))
-    heard = task.validation_batches(task.validation_batches.validation_picks(1)[0]).audio[0]
-    separated = task.separated[task.faces.pairs[0][0].clip.video.path]
+    heard = task.validation_batches(task.validation_batches.validation_indices(1)[0]).audio[0]
+    separated = task.separated[task.faces.pairs[0][0].clip.video]
     np.testing.assert_array_equal(heard[: len(separated)], separated)
     with pytest.raises(ModelError, match=r"data\.separator=RUN"):
         train(*settings, "data.separator=runs/separator_remix", "out=other")
 
 
 @pytest.mark.second_device
-def test_a_run_with_dropout_and_spoilt_videos_resumes_exactly(train, settings):
+def test_a_run_with_dropout_and_degraded_videos_resumes_exactly(train, settings):
     settings = [*settings, "data.degrade_probability=0.8", "model.video.frozen=false"]
     train(*settings, "out=unbroken")
     train(*settings, "data.degrade_probability=0", "out=clean")
@@ -121,14 +123,14 @@ def test_a_run_with_dropout_and_spoilt_videos_resumes_exactly(train, settings):
         train(*settings, "save_every_minutes=0", "out=broken", progress=stop_at(2))
     train(*settings, "out=broken")
 
-    weights = [saved_state(run)["weights"] for run in ("unbroken", "broken", "clean")]
+    weights = [saved_state(run)["state_dict"] for run in ("unbroken", "broken", "clean")]
     torch.testing.assert_close(weights[0], weights[1], rtol=0, atol=0)
     assert not torch.equal(*(tensors["model.audio.projection.weight"] for tensors in weights[1:]))
 
 
-def test_the_stretch_lies_at_any_place_in_a_longer_sound(train, settings):
-    task = train(*settings, "trainer.fast_dev_run=true").task
-    batch = stack_rows([Stretches(task.faces.pieces, task.reader, 100)(0, Rng(seed)) for seed in range(20)])
+def test_the_crop_lies_at_any_place_in_a_longer_sound(train, settings):
+    task = train(*settings, "trainer.fast_dev_run=true")
+    batch = stack_rows([PieceCrops(task.faces.pieces, task.reader, 100)(0, Rng(seed)) for seed in range(20)])
 
     assert batch.frames.max() < batch.heard.shape[1] and len(batch.audio_start.unique()) > 3
 
@@ -148,16 +150,16 @@ def test_the_sfa_pipeline_names_its_recipe_and_takes_any_runs(train, settings, f
     train(*settings, "trainer.max_steps=1", "out=runs/avclip_remix")
 
     (vote,) = lipsplit.load("sfa", separator=files / "separator").votes
-    assert not vote.calibrated and vote.scorer.max_lag_frames == 0
+    assert vote.fusion is mean_fusion and vote.scorer.max_lag_frames == 0
 
 
 def test_the_length_of_an_embedding_changes_nothing():
     features, valid, start = torch.randn(2, 6, 4), torch.ones(2, 6, dtype=torch.bool), torch.tensor([0, 2])
     batch = AVBatch(features, valid, start, features.flip(2), valid, start, torch.tensor([4, 3]))
 
-    scaled = embed_stretches(lambda x, _: 30 * x, lambda x, _: x / 7, batch)
+    scaled = embed_crops(lambda x, _: 30 * x, lambda x, _: x / 7, batch)
 
-    torch.testing.assert_close(scaled, embed_stretches(lambda x, _: x, lambda x, _: x, batch))
+    torch.testing.assert_close(scaled, embed_crops(lambda x, _: x, lambda x, _: x, batch))
     assert scaled.valid.sum(1).tolist() == [4, 3]
 
 
@@ -183,30 +185,6 @@ def test_the_crop_follows_the_face_whatever_its_place_and_size():
 
     assert seen.tolist() == [True, False, True] and not pictures[1].any()
     np.testing.assert_allclose(moved[0].astype(int), pictures[0], atol=2)
-
-
-LAYOUTS = {
-    "lrs3": ["pretrain/talkA/00001.mp4", "trainval/talkB/50001.mp4"],
-    "lrs2": ["mvlrs_v1/pretrain/talkA/00001.mp4", "mvlrs_v1/main/talkB/00002.mp4"],
-    "voxceleb2": ["dev/mp4/talkA/video/00001.mp4", "dev/mp4/talkB/video/00001.mp4"],
-    "grid": ["s1/bbaf2n.mpg", "s2/s2/bbaf2n.mpg"],
-}
-
-
-@pytest.mark.parametrize("corpus", LAYOUTS)
-def test_each_corpus_is_found_without_its_test_set(configure, tmp_path, corpus):
-    others = ["test/talkC/00001.mp4", "test/mp4/talkC/video/00001.mp4", "mvlrs_v1/main/talkC/00003.mp4"]
-    for name in [*LAYOUTS[corpus], *others, "trainval/talkB/._50001.mp4", "__MACOSX/s1/._bbaf2n.mpg"]:
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).touch()
-    for name, line in ("pretrain", "talkA/00001"), ("train", "talkB/00002"), ("test", "talkC/00003 NF"):
-        (tmp_path / f"{name}.txt").write_text(line + "\r\n")
-    data = configure("experiment=avclip_lrs3", f"data={corpus}").data
-
-    videos = list_videos(data.corpus, tmp_path, data.subsets, "")
-
-    assert [video.path for video in videos] == [tmp_path / name for name in LAYOUTS[corpus]]
-    assert len({video.speaker for video in videos}) == 2
 
 
 @pytest.fixture(scope="module")

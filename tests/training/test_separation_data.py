@@ -13,11 +13,11 @@ from hypothesis import strategies as st
 from training_helpers import MINUTE_SEPARATOR, make_libri2mix, voice, write
 
 from lipsplit.data.augment.rng import Rng
-from lipsplit.data.datasets.separation_examples import DynamicMixtures, GivenMixture, Source, Stretches
+from lipsplit.data.datasets.separation_examples import DynamicMixtures, RandomCrops
 from lipsplit.data.datasets.source_split import split_by_source
+from lipsplit.data.records import Mixture, Source
 from lipsplit.errors import ConfigError, InputError
-from lipsplit.progress import no_progress
-from lipsplit.training.separation_data import read_separation_data
+from lipsplit.training.tasks.separator import SeparatorTask
 
 
 @pytest.fixture
@@ -25,8 +25,11 @@ def read(configure, tmp_path):
     """All training examples of one epoch, and all of validation."""
 
     def examples(*overrides):
-        data = configure("data.workers=0", f"data.cache={tmp_path / 'cache'}", *overrides).data
-        return [[side(pick) for pick in side.validation_picks(1)] for side in read_separation_data(data, no_progress)]
+        settings = "data.workers=0", f"data.cache={tmp_path / 'cache'}", "model=tfgridnet_tiny", "init_from=null"
+        task = SeparatorTask(configure(*settings, *overrides))
+        return [
+            list(map(side, side.validation_indices(1))) for side in (task.training_batches, task.validation_batches)
+        ]
 
     return examples
 
@@ -41,7 +44,7 @@ def voices_in(batches, candidates):
     return set(cosines.argmax(1).tolist())
 
 
-def test_libri2mix_gives_stretches_to_train_on_and_whole_mixtures_to_validate_on(read, libri2mix):
+def test_libri2mix_gives_crops_to_train_on_and_whole_mixtures_to_validate_on(read, libri2mix):
     training, validation = read(f"data.root={libri2mix}", "data.segment_seconds=0.1")
 
     assert [batch.mixtures.shape for batch in training] == [(1, 1600)] * 8
@@ -50,11 +53,11 @@ def test_libri2mix_gives_stretches_to_train_on_and_whole_mixtures_to_validate_on
         torch.testing.assert_close(batch.references.sum(1), batch.mixtures, atol=1e-4, rtol=0)
 
 
-def test_libri2mix_at_8_khz_and_its_test_set_are_refused(read, tmp_path, libri2mix):
+def test_libri2mix_at_8_khz_and_its_test_set_are_refused(read, tmp_path):
     with pytest.raises(InputError, match="8 kHz"):
         read(f"data.root={make_libri2mix(tmp_path, rate='wav8k')}")
-    with pytest.raises(ConfigError, match="test set is not for training"):
-        read("data=libri2mix_test", f"data.root={libri2mix}")
+    with pytest.raises(ConfigError, match="test set, which is not for training"):
+        read("data=libri2mix_test", f"data.root={make_libri2mix(tmp_path / 'other', [('test', 2)])}")
 
 
 def test_the_check_names_every_bad_file_before_the_first_step(read, libri2mix, tmp_path):
@@ -91,7 +94,7 @@ def test_sources_are_known_by_their_sound_whatever_their_name_gain_and_length(pa
         return Source(np.round(gain * voice(number, 26_000)[:samples] * 32768) / 32768, "")
 
     sounds = [(source(a, gain, 26_000), source(b, 1 / gain, 24_000 + a)) for a, b, gain in [*pairs, (30, 31, 1)]]
-    mixtures = [GivenMixture(str(n), np.zeros(1), sources) for n, sources in enumerate(sounds)]
+    mixtures = [Mixture(str(n), np.zeros(1), sources) for n, sources in enumerate(sounds)]
 
     split = split_by_source(mixtures, 0.01, "here")
 
@@ -114,14 +117,14 @@ def test_mixing_pairs_different_speakers_within_the_spread(index, seed):
         DynamicMixtures(sources[:5], 3200, spread_db=5)
 
 
-def test_a_stretch_is_drawn_again_if_a_voice_is_silent_and_keeps_a_text_only_if_whole():
+def test_a_crop_is_drawn_again_if_a_voice_is_silent_and_keeps_a_text_only_if_whole():
     sources = Source(voice(0), "", "all of it"), Source(voice(1) * (np.arange(3200) < 2400), "")
-    mixtures = [GivenMixture("", sources[0].sound + sources[1].sound, sources)]
+    mixtures = [Mixture("", sources[0].sound + sources[1].sound, sources)]
 
-    examples = [Stretches(mixtures, 200)(0, Rng(seed)) for seed in range(50)]
+    examples = [RandomCrops(mixtures, 200)(0, Rng(seed)) for seed in range(50)]
 
     assert all(example.references.std(1).min() > 0 and example.texts == (None, None) for example in examples)
-    assert Stretches(mixtures, 4000)(0, Rng(0))[2:] == (3200, ("all of it", None))
+    assert RandomCrops(mixtures, 4000)(0, Rng(0))[2:] == (3200, ("all of it", None))
 
 
 @pytest.fixture
@@ -198,3 +201,24 @@ def test_a_manifest_of_mixtures_trains(read, libri2mix, tmp_path):
     (tmp_path / "manifest.csv").write_text("\n".join(["Mixture,S1,S2", *rows]))
 
     assert list(map(len, read("data=manifest", f"data.root={tmp_path}"))) == [7, 1]
+
+
+def test_a_manifest_of_mixtures_obeys_its_split_column(read, libri2mix, tmp_path):
+    folder, splits = libri2mix / "wav16k/min/train-360", ["train"] * 3 + ["dev"] * 2 + ["test"] * 3
+    paths = sorted((folder / "mix_clean").iterdir())
+    rows = [f"{p},{folder / 's1' / p.name},{folder / 's2' / p.name},{s}" for p, s in zip(paths, splits, strict=True)]
+    (tmp_path / "manifest.csv").write_text("\n".join(["mixture,s1,s2,split", *rows]))
+
+    training, validation = read("data=manifest", f"data.root={tmp_path}")
+
+    assert (voices_in(training, range(60)), voices_in(validation, range(60))) == ({0, 1, 2, 50, 51, 52}, {3, 4, 53, 54})
+
+
+def two_tones(data, progress):
+    sources = [Source(voice(number), str(number)) for number in range(data.voices)]
+    return DynamicMixtures(sources[2:], 1600, 5), DynamicMixtures(sources[:2], 1600, 5)
+
+
+def test_a_reader_gives_the_examples_itself(read, monkeypatch):
+    monkeypatch.setattr("training_helpers.two_tones", two_tones, raising=False)
+    assert list(map(len, read("+data.reader=training_helpers.two_tones", "+data.voices=7"))) == [5, 2]

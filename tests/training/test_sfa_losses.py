@@ -13,7 +13,7 @@ from lipsplit.losses.si_snr import match_by_si_snr
 from lipsplit.progress import no_progress
 from lipsplit.training.tasks.separator import SeparatorTask
 
-CRITIC = "+losses.text={_target_:training_helpers.TextCritic,%s}"
+TEXT_LOSS = "+losses.text={_target_:training_helpers.TextLoss,%s}"
 
 
 def noise(*shape, seed=0):
@@ -82,7 +82,7 @@ class Given(torch.nn.Module):
 @pytest.fixture
 def losses_of(configure, separator_settings):
     """The task's losses for some estimates of a fixed batch."""
-    task = SeparatorTask(configure(*separator_settings, CRITIC % "gradient_share:0.1"), no_progress).train()
+    task = SeparatorTask(configure(*separator_settings, TEXT_LOSS % "gradient_share:0.1"), no_progress).train()
     references = noise(2, 2, 800)
 
     def losses(change, texts=(("a", "b"), ("c", None))):
@@ -93,7 +93,7 @@ def losses_of(configure, separator_settings):
     return losses
 
 
-def test_further_losses_ignore_the_order_gain_and_mean_of_the_outputs(losses_of):
+def test_auxiliary_losses_ignore_the_order_gain_and_mean_of_the_outputs(losses_of):
     torch.testing.assert_close(
         losses_of(lambda x: -100 * x.flip(1) + 7)[0], losses_of(lambda x: x)[0], atol=1e-3, rtol=0
     )
@@ -109,14 +109,14 @@ def test_a_gradient_share_is_fixed_by_the_first_batch_that_has_a_gradient(losses
     assert shares.prod().sqrt().item() == pytest.approx(0.1, rel=1e-3)
 
 
-def test_critics_are_frozen_and_never_saved_and_a_weight_of_0_builds_none(train, challenge):
+def test_networks_are_frozen_and_never_saved_and_a_weight_of_0_builds_none(train, challenge):
     settings = ["data=challenge_dev", f"data.root={challenge}", *MINUTE_SEPARATOR, "data.segment_seconds=1"]
     settings.append("trainer.max_steps=2")
-    critic = train(*settings, CRITIC % "weight:2", "out=run").task.critics["text"]
+    loss = train(*settings, TEXT_LOSS % "weight:2", "out=run").auxiliary_losses["text"]
 
-    assert critic.gain == 50 and not critic.training
-    assert not [key for key in saved_state("run")["weights"] if "gain" in key]
-    assert not train(*settings, "+losses.absent={_target_:no.such.Loss,weight:0}").task.critics
+    assert loss.gain == 50 and not loss.training
+    assert not [key for key in saved_state("run")["state_dict"] if "gain" in key]
+    assert not train(*settings, "+losses.absent={_target_:no.such.Loss,weight:0}").auxiliary_losses
 
 
 def test_constant_embeddings_give_twice_the_log_of_the_frames():

@@ -12,10 +12,10 @@ import pytest
 import soundfile
 from training_helpers import REPOSITORY, voice, write
 
-from lipsplit.data.corpora.libri2mix import read_libri2mix
+from lipsplit.data.corpora.libri2mix import libri2mix as read_libri2mix
 from lipsplit.errors import InputError
 from lipsplit.progress import no_progress
-from lipsplit.scoring.columns import COLUMNS
+from lipsplit.scoring.metric_table import COLUMNS
 
 RECIPE = REPOSITORY / "recipes/sfa"
 
@@ -120,8 +120,8 @@ def test_libri2mix_is_made_through_broken_downloads(module, origin, tmp_path, mo
         make(data, origin._replace(digests={"train-clean-360": "0"}), no_progress)
     make(data, origin, no_progress)
 
-    (mixture,) = read_libri2mix(data / "libri2mix", "train-360")
-    np.testing.assert_allclose(soundfile.read(mixture.voices[1].reference)[0], 2 * voice(2, 2000), atol=2e-4)
+    (mixture,) = read_libri2mix(data / "libri2mix", "train-360").test
+    np.testing.assert_allclose(soundfile.read(mixture.sources[1].reference)[0], 2 * voice(2, 2000), atol=2e-4)
     np.testing.assert_allclose(
-        soundfile.read(mixture.audio)[0], 0.5 * voice(1, 3000)[:2000] + 2 * voice(2, 2000), atol=2e-4
+        soundfile.read(mixture.path)[0], 0.5 * voice(1, 3000)[:2000] + 2 * voice(2, 2000), atol=2e-4
     )

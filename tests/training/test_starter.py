@@ -3,24 +3,21 @@
 import math
 import subprocess
 import sys
-from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
-from training_helpers import MINUTE_SEPARATOR, REPOSITORY, assert_same_run, stop_at, voice, write
+from training_helpers import MINUTE_SEPARATOR, REPOSITORY, assert_same_run, saved_state, stop_at, voice, write
 
-from lipsplit.checkpoints.folder import read_checkpoint
+from lipsplit.checkpoints import read_checkpoint
 from lipsplit.data.augment.rng import Rng
 from lipsplit.data.augment.scenes import Scenes
-from lipsplit.data.corpora.speakers import list_speakers
-from lipsplit.data.datasets.dry_pairs import DryPairs
+from lipsplit.data.datasets.dry_speech import SpeakerPairs
 from lipsplit.errors import InputError
 from lipsplit.losses.log_error import log_error
-from lipsplit.training.averaging import AveragedWeights
 from lipsplit.training.muon import Muon
 
-PLAIN = Scenes(0, 0, 0, 0, 0, 0, (0.1, 0.1), (0, 0), (200, 200), 0, 0)
+PLAIN = dict.fromkeys(Scenes.model_fields, 0) | {"rt60_seconds": (0.1, 0.1), "direct_db": (0, 0), "snr_db": (200, 200)}
 
 
 def noise(*shape, seed=0):
@@ -32,7 +29,7 @@ def decibels(waves, against):
 
 
 def made(batch=8, samples=4000, **changes):
-    scenes = replace(PLAIN, **changes)
+    scenes = Scenes(**PLAIN | changes)
     return scenes(noise(batch, 2, scenes.dry_samples(samples)), noise(batch, samples, seed=1), Rng(0))
 
 
@@ -51,7 +48,7 @@ def test_one_talker_leaves_a_silent_reference_and_voices_can_stop_together():
 @pytest.mark.parametrize("rt60", [0.3, 0.8])
 def test_both_voices_die_away_as_the_room_does(rt60):
     clicks = torch.zeros(8, 2, 16002).index_fill(2, torch.tensor(200), 1)
-    responses = replace(PLAIN, room_share=1, rt60_seconds=(rt60, rt60))(clicks, noise(8, 16000), Rng(0))[1]
+    responses = Scenes(**PLAIN | {"room_share": 1, "rt60_seconds": (rt60, rt60)})(clicks, noise(8, 16000), Rng(0))[1]
 
     def low_band(start):
         return torch.fft.rfft(responses[..., start : start + 1600] * torch.hann_window(1600))[..., :120].abs()
@@ -80,8 +77,8 @@ def test_similar_voices_are_paired_and_nobody_with_themselves():
         return torch.eye(3)[int(wave[0, 0] - 1) // 2][None, None]
 
     def pairs(alike_share):
-        examples = DryPairs(speakers, [], (50, 40), alike_share, embed)
-        return {frozenset(examples(0, Rng(seed)).speech[:, 0].tolist()) for seed in range(150)}
+        examples = SpeakerPairs(speakers, 50, alike_share, embed)
+        return {frozenset(examples(0, Rng(seed)).references[:, 0].tolist()) for seed in range(150)}
 
     assert pairs(1) == {frozenset({n, n + 1}) for n in (1, 3, 5)}
     assert len(pairs(0)) == 15 and all(len(pair) == 2 for pair in pairs(0))
@@ -99,8 +96,6 @@ def test_the_loss_wants_silence_for_a_missing_talker_in_either_order():
 
 
 def test_muon_moves_matrices_as_torchs_does_and_the_rest_as_adamw():
-    if not hasattr(torch.optim, "Muon"):
-        pytest.skip("needs torch 2.9")
     ours, theirs = ([torch.nn.Parameter(noise(*shape)) for shape in [(6, 9), (6, 9), (9, 4), (5,)]] for _ in range(2))
     settings = {"lr": 0.1, "weight_decay": 0.1}
     optimizers = [Muon(ours, **settings), torch.optim.AdamW(theirs[3:], **settings)]
@@ -112,21 +107,26 @@ def test_muon_moves_matrices_as_torchs_does_and_the_rest_as_adamw():
         for optimizer in optimizers:
             optimizer.step()
 
-    # Theirs works in bfloat16. Each step moves a weight by about 0.02.
-    torch.testing.assert_close(ours, theirs, atol=4e-3, rtol=0)
+    torch.testing.assert_close(ours, theirs, atol=0, rtol=0)
 
 
-def test_the_average_is_of_the_steps_taken():
-    model = torch.nn.Linear(1, 1, bias=False)
-    averaged = AveragedWeights(model, decay=0.5)
-    for step, value in enumerate([3.0, 6.0], 1):
-        model.weight.data.fill_(value)
-        averaged.update(step)
+def test_the_average_is_of_the_steps_taken(train, separator_settings):
+    weights = []
+    for step in (1, 2):
+        train(*separator_settings, "average_decay=0.5", "optimizer.lr=0.1", f"trainer.max_steps={step}", "out=run")
+        weights.append(saved_state("run")["current_model_state"])
 
-    averaged.swap()
-    assert model.weight.item() == pytest.approx((0.5 * 3 + 6) / 1.5)
-    averaged.swap()
-    assert model.weight.item() == 6
+    expected = {key: (0.5 * weights[0][key] + weights[1][key]) / 1.5 for key in weights[0]}
+    torch.testing.assert_close(saved_state("run")["state_dict"], expected)
+
+
+def test_scenes_augment_a_corpus_of_given_mixtures(train, separator_settings):
+    settings = [*separator_settings, "+scenes=default", "scenes.alone_share=1", "score=snr", "data.segment_seconds=0.2"]
+    task = train(*settings, "trainer.max_steps=1")
+
+    batch = task.on_after_batch_transfer(task.training_batches(task.training_batches.indices(0, 0, range(2))), 0)
+    assert task.sizes == [8, 3] and batch.references.shape == (2, 2, 3200)
+    assert batch.references[:, 0].any() and not batch.references[:, 1].any()
 
 
 @pytest.fixture
@@ -140,10 +140,6 @@ def starter(tmp_path):
         f"data.noise={write(tmp_path / 'noise/hum.wav', voice(9)).parent}",
     ]
     return ["experiment=starter", *settings, "data.batch_size=2", "data.segment_seconds=0.1"]
-
-
-def test_all_of_librispeech_gives_its_training_speakers(starter, tmp_path):
-    assert list(list_speakers(tmp_path, "")) == list(list_speakers(tmp_path / "LibriSpeech", "")) == list("12345")
 
 
 @pytest.mark.second_device
@@ -161,10 +157,10 @@ def test_it_resumes_exactly_and_names_missing_noise(train, starter):
 
 
 def test_the_budget_ends_the_run_and_worse_weights_never_replace_the_shipped_ones(train, starter, configure):
-    loop = train(*starter, "scheduler.budget_minutes=0.0001", "optimizer.lr=30", "data.validation_items=4")
+    task = train(*starter, "scheduler.budget_minutes=0.0001", "optimizer.lr=30", "data.validation_items=4")
 
     shipped, best = read_checkpoint("lipsplit:small_gridnet"), read_checkpoint("runs/starter")
-    assert loop.finished and loop.plan.steps == math.inf and loop.standing.step > loop.standing.best_step == 0
+    assert task.finished and task.schedule.steps == math.inf and task.state.step > task.state.best_step == 0
     torch.testing.assert_close(best.tensors, shipped.tensors, check_dtype=False, rtol=0, atol=0)
     assert configure("model=tfgridnet_small").model == shipped.model | {"recompute": False}
 

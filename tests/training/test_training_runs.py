@@ -1,5 +1,6 @@
 """Run folders, resuming, and several processes."""
 
+import os
 import shutil
 import signal
 import threading
@@ -9,14 +10,22 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+import pytorch_lightning as pl
 import torch
 from filelock import FileLock
-from training_helpers import MINUTE_SEPARATOR, assert_same_run, curves, saved_state, setting, start_training, stop_at
+from training_helpers import (
+    MINUTE_SEPARATOR,
+    assert_same_run,
+    curves,
+    logged,
+    saved_state,
+    setting,
+    start_training,
+    stop_at,
+)
 
-from lipsplit.checkpoints.folder import read_checkpoint
+from lipsplit.checkpoints import load_model, read_checkpoint
 from lipsplit.errors import ConfigError, InputError, ModelError, OutputError
-from lipsplit.models.registry import load_model
-from lipsplit.training import pace, run_folder
 from lipsplit.training.batches import Batches
 from lipsplit.training.tasks.separator import SeparatorTask
 
@@ -33,8 +42,16 @@ STATEFUL = [
 ]
 
 
-def outlast_a_second(stage, *_):
-    time.sleep(stage == "Training")
+def terminate():
+    if threading.current_thread() is not threading.main_thread():
+        pytest.skip("only the main thread gets signals")
+    signal.raise_signal(signal.SIGTERM)
+
+
+def wait_for(condition, process):
+    while not condition():
+        assert process.poll() is None, process.stderr.read()
+        time.sleep(0.01)
 
 
 def test_the_default_command_trains_on_data_in_its_default_place(train, libri2mix):
@@ -61,7 +78,7 @@ def test_missing_data_says_how_to_get_it_and_how_to_try_without(train, experimen
 def test_a_run_that_is_stopped_at_every_step_equals_an_unbroken_one(train, separator_settings, monkeypatch):
     summarise = SeparatorTask.summarise
     monkeypatch.setattr(SeparatorTask, "summarise", lambda *given: {"si_snr": -summarise(*given)["si_snr"]})
-    assert train(*separator_settings, *STATEFUL, "out=unbroken").standing.cuts
+    assert train(*separator_settings, *STATEFUL, "out=unbroken").state.lr_reductions
 
     for _ in range(7):
         with pytest.raises(InterruptedError):
@@ -70,40 +87,137 @@ def test_a_run_that_is_stopped_at_every_step_equals_an_unbroken_one(train, separ
 
     assert_same_run("unbroken", "broken")
     assert [point.step for point in curves("broken").Scalars("val/si_snr")] == [3, 6, 8]
+    assert logged("broken", "val/si_snr") == logged("unbroken", "val/si_snr")
 
 
-def test_a_killed_run_with_workers_resumes_exactly(train, separator_settings, tmp_path):
-    settings = [*separator_settings, *STATEFUL, "trainer.max_epochs=5"]
-    with start_training(*settings, "data.workers=1", f"out={tmp_path / 'killed'}") as process:
-        while not Path("killed/best").exists():
-            assert process.poll() is None, process.stderr.read()
-            time.sleep(0.01)
+def test_workers_last_for_the_job_and_neither_signal_loses_the_run_or_leaves_any_behind(train, separator_settings):
+    settings = [*separator_settings, *STATEFUL, "trainer.max_epochs=30", "trainer.accumulate_grad_batches=2"]
+    settings += ["trainer.val_check_interval=10"]
+
+    def started(after):
+        process = start_training(*settings, "data.workers=1", "out=broken", start_new_session=True)
+        wait_for(lambda: Path("broken/last.ckpt").exists() and saved_state("broken")["global_step"] > after, process)
+        return process
+
+    with started(after=5) as process:
+        os.killpg(process.pid, signal.SIGTERM)  # To every process, as SLURM does.
+        messages = process.communicate()[1]
+    step = saved_state("broken")["global_step"]
+    assert process.returncode == 143 and f"interrupted at step {step};" in messages and "Traceback" not in messages
+    with started(after=step) as process:
         process.kill()
-    assert saved_state("killed")["standing"]["step"] < 20
+        process.communicate()  # The pipe stays open for as long as any worker lives.
+    assert saved_state("broken")["global_step"] < 60
 
     train(*settings, "out=unbroken")
-    train(*settings, "out=killed")
+    train(*settings, "out=broken")
 
-    assert_same_run("unbroken", "killed")
+    assert_same_run("unbroken", "broken")
 
 
-def test_a_request_to_end_saves_the_step_and_is_no_success(train, separator_settings):
-    def terminate(stage, *_):
-        if stage == "Training":
-            signal.raise_signal(signal.SIGTERM)
+def test_sigterm_at_any_batch_of_an_accumulation_saves_that_step(train, separator_settings):
+    settings = [*separator_settings, *STATEFUL, "save_every_minutes=10", "data.passes=3"]
+    settings += ["trainer.accumulate_grad_batches=3", "trainer.val_check_interval=6"]
+    train(*settings, "out=unbroken")
 
-    if threading.current_thread() is not threading.main_thread():
-        pytest.skip("only the main thread gets signals")
-    with pytest.raises(SystemExit) as stop:
-        train(*separator_settings, "out=run", progress=terminate)
+    for batch in (1, 2, 3):
+        with pytest.raises(SystemExit) as stop:
+            train(*settings, "out=broken", progress=stop_at(batch, terminate))
+        assert stop.value.code == 143 and saved_state("broken")["global_step"] == batch
+    train(*settings, "out=broken")
 
-    assert stop.value.code == 143 and saved_state("run")["standing"]["step"] == 1
+    assert_same_run("unbroken", "broken")
+
+
+def test_sigterm_in_any_validation_saves_and_the_next_job_validates(train, separator_settings, monkeypatch):
+    settings, measure, ended = [*separator_settings, *STATEFUL, "save_every_minutes=10"], SeparatorTask.measure, []
+    train(*settings, "out=unbroken")
+
+    def interrupted(task, batch):
+        if task.state.step not in ended:
+            ended.append(task.state.step)
+            terminate()
+        return measure(task, batch)
+
+    monkeypatch.setattr(SeparatorTask, "measure", interrupted)
+    for step in (3, 6, 8):
+        with pytest.raises(SystemExit):
+            train(*settings, "out=broken")
+        assert saved_state("broken")["global_step"] == step
+    train(*settings, "out=broken")
+
+    assert_same_run("unbroken", "broken")
+    assert logged("broken", "val/si_snr") == logged("unbroken", "val/si_snr")
+
+
+def test_the_released_run_carries_on_from_its_step(train, shared, caplog):
+    shutil.copytree(shared / "released/e8866b3/run", "run", copy_function=shutil.copyfile)
+    for folder in ("run", "run/best"):
+        Path(folder).chmod(0o755)
+    settings = "model=tfgridnet_tiny data=speakers data.segment_seconds=0.5 data.validation_share=0.34 out=run"
+    settings += " trainer.max_steps=15 trainer.val_check_interval=5 trainer.limit_val_batches=2"
+
+    with caplog.at_level("INFO", "lipsplit"):
+        task = train(*settings.split(), f"data.root={shared / 'data/speech/dev'}")
+
+    assert "at step 13" in caplog.text and task.trainer.global_step == 15
+    assert {int(state["step"]) for state in task.trainer.optimizers[0].state.values()} == {15}
+    # What commit e8866b3 printed when it carried on from the same folder.
+    assert task.summary["si_snr"] == pytest.approx(-7.148, abs=2e-3)
+
+
+def test_lightnings_loggers_and_callbacks_work_across_jobs(train, separator_settings):
+    stopper = "{_target_:pytorch_lightning.callbacks.EarlyStopping,monitor:val/si_snr,mode:max,patience:2,min_delta:99}"
+    keeper = "{_target_:pytorch_lightning.callbacks.ModelCheckpoint,dirpath:kept,save_top_k:-1}"
+    settings = [*separator_settings, "trainer.max_epochs=9", f"trainer.callbacks=[{stopper},{keeper}]", "out=run"]
+    settings += ["+trainer.logger={_target_:pytorch_lightning.loggers.CSVLogger,save_dir:logs}"]
+    with pytest.raises(SystemExit):
+        train(*settings, progress=stop_at(6, terminate))
+
+    assert train(*settings).state.step == train(*settings).state.step == 12
+    assert sorted(path.stem for path in Path("kept").iterdir()) == [f"epoch={n}-step={4 * n + 4}" for n in range(3)]
+    assert [step for step, _ in logged("run", "val/si_snr")] == [4, 8, 12]
+    assert logged("logs/lightning_logs/version_1", "val/si_snr") == logged("run", "val/si_snr")[1:]
+    assert train(*separator_settings, "trainer.max_epochs=4", "out=run").state.step == 16
+
+
+@pytest.mark.filterwarnings("ignore:.*(LeafSpec|many workers)")
+def test_a_task_trains_under_a_plain_trainer(configure, separator_settings):
+    task = SeparatorTask(configure(*separator_settings, "data.workers=0"))
+    trainer = pl.Trainer(accelerator="cpu", max_epochs=2, logger=False, enable_checkpointing=False)
+
+    trainer.fit(task)
+
+    assert trainer.global_step == 8 and trainer.callback_metrics["val/si_snr"].isfinite()
+
+
+def test_a_checkpoint_runs_no_code(train, separator_settings):
+    train(*separator_settings, "trainer.max_steps=1", "out=run")
+    state = saved_state("run")
+
+    torch.save(state | {"model": {"_target_": "training_helpers.TextLoss"}}, "run/last.ckpt")
+    with pytest.raises(ModelError, match="only if you allow it"):
+        train(*separator_settings, "out=run")
+    torch.save(state | {"callbacks": SimpleNamespace()}, "run/last.ckpt")
+    with pytest.raises(ModelError, match="more than tensors"):
+        train(*separator_settings, "out=run")
+
+
+def test_auto_takes_the_cpu_where_torch_cannot_run_the_gpu(train, separator_settings, monkeypatch, caplog):
+    monkeypatch.setenv("PYTORCH_NVML_BASED_CUDA_CHECK", "1")
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
+    monkeypatch.setattr("lipsplit.devices.device_fault", lambda _: "no kernel image")
+
+    task = train(*separator_settings, "trainer.accelerator=auto", "trainer.fast_dev_run=true")
+
+    assert task.trainer.strategy.root_device.type == "cpu" and "no kernel image" in caplog.text
 
 
 def test_two_processes_equal_one(train, challenge, tmp_path):
     """One rank often has no text, and the ranks cannot share the validation mixtures evenly."""
-    critic = "+losses.text={_target_:training_helpers.TextCritic,gradient_share:0.1}"
-    settings = ["data=challenge_dev", f"data.root={challenge}", *MINUTE_SEPARATOR, "data.segment_seconds=1", critic]
+    loss = "+losses.text={_target_:training_helpers.TextLoss,gradient_share:0.1}"
+    settings = ["data=challenge_dev", f"data.root={challenge}", *MINUTE_SEPARATOR, "data.segment_seconds=1", loss]
     # Adam would blow the rounding of a gradient that is all but zero up to a whole step.
     settings += ["trainer.max_epochs=2", "optimizer._target_=torch.optim.SGD", "optimizer.lr=0.01", "data.workers=0"]
 
@@ -112,7 +226,7 @@ def test_two_processes_equal_one(train, challenge, tmp_path):
     one = train(*settings, "out=one")
 
     assert process.returncode == 0, messages
-    assert one.sizes[1] % 2 and one.task.weights.isfinite().all()
+    assert one.sizes[1] % 2 and one.loss_weights.isfinite().all()
     assert messages.count("The best weights") == 1
     assert_same_run("one", "two", tolerance=2e-3)
 
@@ -126,17 +240,17 @@ def test_accumulated_batches_equal_one_large_batch(train, separator_settings):
     assert_same_run("large", "accumulated", tolerance=1e-3)
 
 
-def test_a_run_can_be_made_longer_or_cut_into_sittings(train, separator_settings):
+def test_a_run_can_be_made_longer_or_cut_into_jobs(train, separator_settings):
     settings = [*separator_settings, *STATEFUL]
     train(*settings, "out=unbroken")
 
-    assert train(*settings, "trainer.max_steps=2", "out=extended").standing.step == 2
-    assert (
-        train(*settings, "trainer.max_time='00:00:00:01'", "out=extended", progress=outlast_a_second).standing.step < 8
-    )
+    assert train(*settings, "trainer.max_steps=2", "out=extended").state.step == 2
+    assert train(*settings, "trainer.max_time=00:00:00:00", "out=extended").state.step == 3
     train(*settings, "out=extended")
 
-    torch.testing.assert_close(saved_state("extended")["weights"], saved_state("unbroken")["weights"], rtol=0, atol=0)
+    torch.testing.assert_close(
+        saved_state("extended")["state_dict"], saved_state("unbroken")["state_dict"], rtol=0, atol=0
+    )
 
 
 def test_a_finished_run_is_left_alone(train, separator_settings):
@@ -174,7 +288,7 @@ def test_fine_tuning_starts_fresh_and_its_rerun_continues(train, separator_setti
     tuned = train(*settings, "trainer.max_steps=2")
 
     torch.testing.assert_close(read_checkpoint("still").tensors, start, rtol=0, atol=0)
-    assert {int(state["step"]) for state in tuned.optimizer.state.values()} == {2}
+    assert {int(state["step"]) for state in tuned.trainer.optimizers[0].state.values()} == {2}
     with pytest.raises(ModelError, match=r"runs/separator_libri2mix: no such.*init_from=RUN"):
         train(*settings, "out=other")
     with pytest.raises(ModelError, match="do not fit"):
@@ -184,15 +298,15 @@ def test_fine_tuning_starts_fresh_and_its_rerun_continues(train, separator_setti
 def test_steps_that_are_not_finite_leave_the_weights_intact(train, separator_settings, monkeypatch):
     losses, calls = SeparatorTask.losses, []
 
-    def spoilt(task, batch):
+    def degraded(task, batch):
         calls.append(None)
         return {"loss": losses(task, batch)["loss"] * (1 if len(calls) <= 2 else torch.nan)}
 
     train(*separator_settings, "trainer.max_steps=2", "out=sound")
-    monkeypatch.setattr(SeparatorTask, "losses", spoilt)
+    monkeypatch.setattr(SeparatorTask, "losses", degraded)
 
-    assert train(*separator_settings, "out=run").standing.skipped_steps == 6
-    torch.testing.assert_close(saved_state("run")["weights"], saved_state("sound")["weights"], rtol=0, atol=0)
+    assert train(*separator_settings, "out=run").state.skipped_steps == 6
+    torch.testing.assert_close(saved_state("run")["state_dict"], saved_state("sound")["state_dict"], rtol=0, atol=0)
     with pytest.raises(ModelError, match="4 steps in a row were not finite"):
         train(*separator_settings, "max_skipped_steps=3", "out=hopeless")
 
@@ -200,8 +314,8 @@ def test_steps_that_are_not_finite_leave_the_weights_intact(train, separator_set
 def test_mixed_precision_trains(train, separator_settings):
     full, mixed = (train(*separator_settings, f"trainer.precision={p}", f"out={p}") for p in ("32-true", "bf16-mixed"))
 
-    assert not mixed.standing.skipped_steps
-    assert 0 < abs(mixed.standing.best_score - full.standing.best_score) < 1
+    assert not mixed.state.skipped_steps
+    assert 0 < abs(mixed.state.best_score - full.state.best_score) < 1
 
 
 def test_a_compiled_run_equals_a_plain_one_and_validates_without_compiling(train, separator_settings, monkeypatch):
@@ -222,7 +336,8 @@ def test_a_compiled_run_equals_a_plain_one_and_validates_without_compiling(train
 
 def test_the_wait_for_data_is_told_from_the_work(train, separator_settings, monkeypatch, caplog):
     clock = SimpleNamespace(now=0.0)
-    monkeypatch.setattr(pace, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    for module in ("callbacks", "task"):
+        monkeypatch.setattr(f"lipsplit.training.{module}.time", SimpleNamespace(monotonic=lambda: clock.now))
 
     def taking(seconds, work):
         def timed(*arguments):
@@ -244,18 +359,17 @@ def test_the_best_weights_outlast_worse_ones(train, separator_settings, monkeypa
     best = read_checkpoint("run").sha256
     monkeypatch.setattr(SeparatorTask, "summarise", lambda *_: {"si_snr": -99.0})
 
-    assert train(*separator_settings, "out=run").standing.best_step == 4
+    assert train(*separator_settings, "out=run").state.best_step == 4
     assert read_checkpoint("run").sha256 == best
 
 
-def test_a_folder_that_is_not_this_runs_is_never_written_over(train, separator_settings, monkeypatch):
+def test_a_folder_that_is_not_this_runs_is_never_written_over(train, separator_settings):
     train(*separator_settings, "out=run")
-    monkeypatch.setattr(run_folder, "LOCK_SECONDS", 0)
 
     with FileLock("run/.lock"), pytest.raises(OutputError, match="another run is training"):
         train(*separator_settings, "trainer.max_epochs=3", "out=run")
-    torch.save(saved_state("run") | {"format_version": 2}, "run/last.ckpt")
-    with pytest.raises(ModelError, match="format version 2"):
+    torch.save(saved_state("run") | {"format_version": 3}, "run/last.ckpt")
+    with pytest.raises(ModelError, match="format version 3"):
         train(*separator_settings, "out=run")
     Path("run/last.ckpt").write_bytes(b"cut short")
     with pytest.raises(ModelError, match=r"last\.ckpt: is damaged"):
@@ -267,7 +381,7 @@ def test_a_folder_that_is_not_this_runs_is_never_written_over(train, separator_s
 
 
 def test_a_trial_run_saves_nothing(train, separator_settings):
-    assert train(*separator_settings, "trainer.fast_dev_run=true", "out=run").standing.step == 1
+    assert train(*separator_settings, "trainer.fast_dev_run=true", "out=run").state.step == 1
     assert not Path("run").exists()
 
 
@@ -283,8 +397,12 @@ def test_a_trial_run_saves_nothing(train, separator_settings):
         "scheduler.patience=never",
         "scheduler.budget_minutes=0",
         "optimizer._target_=torch.optim.Nothing",
+        "+data.segment_second=3",
+        "+scheduler.warmup=3",
+        "+temperature=1",
+        "+data.noise=noise",
     ],
 )
 def test_a_wrong_setting_is_named(train, separator_settings, override):
-    with pytest.raises(ConfigError, match=override.partition("=")[0].removesuffix("._target_")):
+    with pytest.raises(ConfigError, match=override.lstrip("+").partition("=")[0].removesuffix("._target_")):
         train(*separator_settings, override)

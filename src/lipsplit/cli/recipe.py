@@ -3,7 +3,6 @@
 import argparse
 import logging
 import os
-import re
 import shlex
 import subprocess
 import sys
@@ -32,7 +31,7 @@ class BaseRecipe:
     samples: Path | None
 
     def command(self, job: str, settings: Overrides, step: str = "") -> None:
-        arguments = [f"{key}={_typed(value)}" for key, value in (settings | self.extra.get(step, {})).items()]
+        arguments = [f"{key}={value}" for key, value in (settings | self.extra.get(step, {})).items()]
         log.info("\n$ lipsplit %s %s", job, shlex.join(arguments))
         if self.samples and self.devices == 1:
             run_job(job, arguments)  # Starting Python anew would take longer than the work.
@@ -83,10 +82,3 @@ def read_recipe(
         extra[step] = extra[step] | {key: value}
     chosen = [stage for stage in stages if stage in (options.stages or stages)]
     return BaseRecipe(chosen, data, runs, (samples or data) / "challenge", options.devices, extra, samples)
-
-
-def _typed(value: object) -> str:
-    """Hydra would read a path's commas, brackets or digits as its own syntax."""
-    if isinstance(value, Path) and not re.fullmatch(r"[A-Za-z_/][\w/.-]*", str(value), re.ASCII):
-        return "'" + str(value).replace("'", "\\'") + "'"
-    return str(value)

@@ -1,11 +1,17 @@
 """What preparing any corpus needs: workers, a cache that one process fills at a time, and a list of faults."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+import os
+import signal
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
+from multiprocessing import parent_process
+from multiprocessing.process import BaseProcess
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from filelock import FileLock, Timeout
 from torch.utils.data import DataLoader, Dataset
@@ -32,16 +38,40 @@ class ErrorsAsValues(Dataset):
             return error
 
 
-def unchanged[Item](value: Item) -> Item:
-    return value
+def worker_loader(
+    function: Callable[[Any], Any], items: Iterable[Any], workers: int, persistent: bool = False, **options: Any
+) -> DataLoader:
+    """A loader of `function(item)`, in order. `persistent` workers last for a whole training job.
+
+    Workers are spawned on every system. A fork server would die of the SIGTERM that a scheduler sends to all of a
+    job's processes, and take them with it before the step is saved.
+    """
+    if workers:
+        start = partial(_start_worker, persistent)
+        options |= {"multiprocessing_context": "spawn", "persistent_workers": persistent, "worker_init_fn": start}
+    return DataLoader(ErrorsAsValues(function), None, sampler=items, num_workers=workers, collate_fn=_same, **options)
 
 
 def in_workers[Item, Result](
     function: Callable[[Item], Result], items: Sequence[Item], workers: int
 ) -> Iterator[Result | LipsplitError]:
-    """In order. A loader's workers end when their parent is killed, which those of a process pool do not."""
-    workers = workers if len(items) > 1 else 0
-    yield from DataLoader(ErrorsAsValues(function), None, sampler=items, num_workers=workers, collate_fn=unchanged)
+    """`function` of each item, in order. It must be importable, as it is pickled."""
+    yield from worker_loader(function, items, min(workers, len(items)) if len(items) > 1 else 0)
+
+
+def _same[Item](value: Item) -> Item:
+    return value
+
+
+def _start_worker(persistent: bool, _: int) -> None:
+    def end_with_parent() -> None:
+        cast(BaseProcess, parent_process()).join()
+        os._exit(1)
+
+    # torch's own watchdog misses a parent that is killed while the worker starts, or while it waits on a full pipe.
+    threading.Thread(target=end_with_parent, daemon=True).start()
+    if persistent:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)  # The trainer finishes its step, saves, and then ends them.
 
 
 @contextmanager
@@ -64,7 +94,9 @@ def report_faults(faults: Sequence[str], total: int, what: str, skip_bad: bool) 
     """Stops, or with `skip_bad` only warns, if there are any."""
     if not faults:
         return
-    listed = "".join(f"\n  {fault}" for fault in [*faults[:MOST_LISTED], *["..."] * (len(faults) > MOST_LISTED)])
+    listed = "".join(f"\n  {fault}" for fault in faults[:MOST_LISTED])
+    if len(faults) > MOST_LISTED:
+        listed += "\n  ..."
     if len(faults) == total:
         raise InputError(f"none of {total} {what} can be used:{listed}")
     if not skip_bad:

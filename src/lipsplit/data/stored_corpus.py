@@ -9,7 +9,7 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from lipsplit.data.datasets.separation_examples import GivenMixture, Source
+from lipsplit.data.records import Mixture, Source
 from lipsplit.data.rendering import NONE, render
 from lipsplit.data.sound_files import DecodedSpeech, Excerpt
 from lipsplit.errors import ConfigError, InputError
@@ -90,7 +90,7 @@ class StoredCorpus:
 
 
 @dataclass(frozen=True)
-class RenderedMixtures(Sequence[GivenMixture]):
+class RenderedMixtures(Sequence[Mixture]):
     """Some subsets end to end. With `additive` the draws lose their rooms and noise."""
 
     corpus: StoredCorpus
@@ -115,9 +115,7 @@ class RenderedMixtures(Sequence[GivenMixture]):
         has_texts = self.transcripts and subset in TRANSCRIBED_SUBSETS
         # Where the recogniser heard nothing there is no label.
         texts = [text or None for text in self.corpus.texts(subset, index)] if has_texts else [None] * len(speakers)
-        return GivenMixture(
-            f"{subset}/{index:06d}", mixture, tuple(map(Source, references, speakers, texts, strict=True))
-        )
+        return Mixture(f"{subset}/{index:06d}", mixture, tuple(map(Source, references, speakers, texts, strict=True)))
 
 
 def check_subsets(chosen: Sequence[str], known: Sequence[str], setting: str) -> None:

@@ -10,10 +10,9 @@ import numpy as np
 import torch
 
 from lipsplit.data.datasets.mixture_check import open_mixtures
-from lipsplit.data.datasets.remix import Remix, read_remix
-from lipsplit.data.datasets.separation_examples import Source
+from lipsplit.data.datasets.source_split import Split, split_remix
 from lipsplit.data.preparation import report_faults
-from lipsplit.data.records import Mixture
+from lipsplit.data.records import Mixture, Source
 from lipsplit.data.stored_corpus import StoredCorpus
 from lipsplit.dave_corpus import given
 from lipsplit.dave_corpus.drawing import SpeechPool, draw_remix, draw_synthetic, given_draws, hold_out_speakers
@@ -31,7 +30,7 @@ class RawCorpora(NamedTuple):
     meetings: list[Meeting]
     noise_files: list[Path]
     echoset: list[Mixture]
-    remix: Remix
+    remix: Split
     rooms: list[ShardSpec]
     embedder: PairingEmbedder
 
@@ -66,7 +65,7 @@ def build(inputs: RawCorpora, settings: DaveCorpusSettings, store: ShardStore) -
     if noise_files and not noises:
         raise InputError(f"{settings.noise.root}: all of its noise is silent")
     sources = np.array(stored("remix sources", given.source_specs(_training_sources(remix))), int)
-    validation = stored("validation", given.mixture_specs(remix.split.validation))
+    validation = stored("validation", given.mixture_specs(remix.validation))
     replayed = stored("replay", given.mixture_specs(open_mixtures(echoset, True, store.progress) if echoset else []))
     responses = stored("room responses", rooms)
 
@@ -95,10 +94,10 @@ def _list_meetings(settings: DaveCorpusSettings) -> list[Meeting]:
     return [meeting for name, root in roots.items() for meeting in list_meetings(name, root)]
 
 
-def _read_remix(settings: DaveCorpusSettings, progress: Progress) -> Remix:
+def _read_remix(settings: DaveCorpusSettings, progress: Progress) -> Split:
     remix = settings.remix
     try:
-        return read_remix(folder_of(remix.root), remix.tracks, remix.validation_share, True, progress)
+        return split_remix(folder_of(remix.root), remix.tracks, remix.validation_share, True, progress)
     except (InputError, ConfigError) as error:
         # Its messages name train.py's settings.
         raise type(error)(re.sub(r"\bdata\.(?=root|tracks|validation_share)", "corpus.remix.", str(error))) from error
@@ -131,8 +130,7 @@ def _screen(
     return numbers
 
 
-def _training_sources(remix: Remix) -> list[Source]:
+def _training_sources(remix: Split) -> list[Source]:
     """Each once. One with no speaker label passes for a speaker of its own."""
-    places = remix.split.training_sources(remix.mixtures)
-    sources = (mixture.sources[place] for mixture, place in places)
+    sources = remix.training_sources()
     return [Source(source.sound, source.speaker or f"unknown{number}") for number, source in enumerate(sources)]

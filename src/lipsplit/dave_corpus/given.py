@@ -5,10 +5,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
-from lipsplit.data import records
 from lipsplit.data.corpora.speakers import SUFFIXES
-from lipsplit.data.datasets.separation_examples import GivenMixture, Source
-from lipsplit.data.records import Mixture
+from lipsplit.data.records import Mixture, Source
 from lipsplit.data.sound_files import SoundFile, read_resampled
 from lipsplit.dave_corpus.drawing import generator
 from lipsplit.dave_corpus.meetings import files_below
@@ -45,7 +43,7 @@ def list_echoset(root: Path, count: int, seed: int) -> list[Mixture]:
     chosen = [found[index] for index in sorted(generator(seed, "replay").permutation(len(found))[:count])]
     names = [path.parent.relative_to(root).as_posix() for path in chosen]
     return [
-        Mixture(name, SoundFile(path), tuple(records.Source(SoundFile(path.with_name(x))) for x in ECHOSET_REFERENCES))
+        Mixture(name, SoundFile(path), tuple(Source(SoundFile(path.with_name(x))) for x in ECHOSET_REFERENCES))
         for name, path in zip(names, chosen, strict=True)
     ]
 
@@ -59,7 +57,7 @@ def source_specs(sources: Sequence[Source]) -> list[ShardSpec]:
     return _specs(_copies, sources, [cast(SoundFile, source.sound).path for source in sources])
 
 
-def mixture_specs(mixtures: Sequence[GivenMixture]) -> list[ShardSpec]:
+def mixture_specs(mixtures: Sequence[Mixture]) -> list[ShardSpec]:
     """Each mixture, then its references."""
     return source_specs([part for mixture in mixtures for part in (Source(mixture.sound, ""), *mixture.sources)])
 

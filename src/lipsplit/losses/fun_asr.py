@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoTokenizer, FunAsrNanoForConditionalGeneration
 
-from lipsplit.checkpoints.foreign import locate
+from lipsplit.checkpoints import locate
 from lipsplit.checkpoints.transformers_folder import load_pretrained
 from lipsplit.losses.transcript import TranscriptLoss
 from lipsplit.models.frontends.kaldi_fbank import INT16_SCALE, KaldiFbank
@@ -33,7 +33,7 @@ class FunAsrLoss(TranscriptLoss):
         self, model: str, language: str | None = "中文", int16_scale: bool = True, all_embeddings: bool = False
     ) -> None:
         super().__init__()
-        folder = locate(model, "losses.cer.model", "config.json", ["*.json", "*.txt", "*.safetensors"]).parent
+        folder = locate(model, "fun_asr_transformers", "losses.cer.model").parent
         self.network, self.tokenizer = load_pretrained(FunAsrNanoForConditionalGeneration, AutoTokenizer, folder)
         self.network.requires_grad_(False)
         self.fbank = KaldiFbank()
@@ -47,7 +47,7 @@ class FunAsrLoss(TranscriptLoss):
 
     def features(self, wave: Tensor) -> Tensor:
         """(rows, 560): every sixth frame of the filter bank with the three on each side of it."""
-        frames = self.fbank(self.gain * wave)
+        frames = self.fbank(self.gain * wave[None])[0]
         rows = torch.arange(0, len(frames), STACK_HOP)[:, None] + torch.arange(-STACK_REACH, STACK_REACH + 1)
         return frames[rows.clamp(0, len(frames) - 1)].flatten(1)
 

@@ -6,9 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from lipsplit.checkpoints.foreign import WESPEAKER_FILE, locate
+from lipsplit.checkpoints import load_model
 from lipsplit.losses.stream import Stream, StreamLoss
-from lipsplit.metrics.speaker import load_wespeaker
 
 
 class SpeakerLoss(StreamLoss):
@@ -16,7 +15,9 @@ class SpeakerLoss(StreamLoss):
 
     def __init__(self, model: str) -> None:
         super().__init__()
-        self.network = load_wespeaker(locate(model, "losses.speaker.model", WESPEAKER_FILE)).requires_grad_(False)
+        self.network = load_model(model, "speaker embedding", setting="losses.speaker.model").model.requires_grad_(
+            False
+        )
 
     def each(self, streams: Sequence[Stream]) -> Tensor:
         heard = pad_sequence([stream.estimate for stream in streams], batch_first=True)

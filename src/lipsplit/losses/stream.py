@@ -1,4 +1,4 @@
-"""What DAVE's further losses have in common: each judges separated streams that SI-SDR has already paired."""
+"""The base of the auxiliary losses, which score separated streams that SI-SDR has already paired."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, Self
@@ -21,7 +21,10 @@ class Stream(NamedTuple):
 
 
 class StreamLoss(nn.Module):
-    """A subclass defines `each`. Its networks are frozen by `requires_grad`, as `no_grad` would cut the gradient."""
+    """A loss on each stream alone, for which a subclass defines `each`.
+
+    Its networks are frozen by `requires_grad`, as `no_grad` would cut the gradient.
+    """
 
     def applies(self, stream: Stream) -> bool:
         return len(stream.reference) >= SHORTEST_SAMPLES and bool(stream.reference.var() > SILENT_POWER)

@@ -1,4 +1,4 @@
-"""UTMOSv2 as a critic: the metric's own network and inputs, on fresh random crops at every step."""
+"""UTMOSv2 as a loss: the metric's own network and inputs, on fresh random crops at every step."""
 
 from collections.abc import Sequence
 
@@ -7,9 +7,8 @@ import torch
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
-from lipsplit.checkpoints.foreign import UTMOS_FILE, locate
+from lipsplit.checkpoints import load_model
 from lipsplit.losses.stream import Stream, StreamLoss
-from lipsplit.metrics.utmos import load_utmos
 from lipsplit.models.quality.utmos_inputs import UtmosInputs
 
 BEST_OPINION = 5
@@ -20,7 +19,7 @@ class UtmosLoss(StreamLoss):
 
     def __init__(self, model: str) -> None:
         super().__init__()
-        self.network = load_utmos(locate(model, "losses.utmos.model", UTMOS_FILE)).requires_grad_(False)
+        self.network = load_model(model, "quality predictor", setting="losses.utmos.model").model.requires_grad_(False)
         self.inputs = UtmosInputs()
 
     def each(self, streams: Sequence[Stream]) -> Tensor:

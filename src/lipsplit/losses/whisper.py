@@ -7,10 +7,10 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from lipsplit.checkpoints.foreign import WHISPER_FILES, locate
+from lipsplit.checkpoints import locate
+from lipsplit.checkpoints.whisper import CONTEXT_SAMPLES, Whisper
 from lipsplit.errors import ConfigError, InputError
 from lipsplit.losses.transcript import TranscriptLoss
-from lipsplit.metrics.whisper import CONTEXT_SAMPLES, Whisper
 
 FFT_SIZE, HOP = 400, 160
 RANGE_DECADES = 8
@@ -25,7 +25,7 @@ class WhisperLoss(TranscriptLoss):
         super().__init__()
         if not language:
             raise ConfigError("losses.cer.language: Whisper needs the transcripts' language, such as en or zh")
-        whisper = Whisper(locate(model, "losses.cer.model", *WHISPER_FILES).parent, "cpu", language)
+        whisper = Whisper(locate(model, "whisper", "losses.cer.model").parent, "cpu", language)
         self.network, self.tokenizer = whisper.model.requires_grad_(False), whisper.processor.tokenizer
         self.tokenizer.set_prefix_tokens(**whisper.prompt, predict_timestamps=False)
         self.prompt = self.tokenizer.prefix_tokens

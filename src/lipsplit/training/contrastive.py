@@ -22,13 +22,16 @@ class Embedded(NamedTuple):
 
 
 class ContrastiveTask(Task):
-    """A subclass defines `read_data` and `embed`. In validation, rows 2i and 2i + 1 are two people talking at once.
+    """A task with SFA's symmetric InfoNCE loss, for which a subclass defines `read_data` and `embed`.
 
+    In validation, rows 2i and 2i + 1 are two people talking at once.
     The best weights are those that assign best, as the loss can also be lowered by learning where in a clip one is.
     """
 
     role, score = "matcher", "assignment_accuracy"
-    model: Any  # With `sharpness` and `calibration` as AV-CLIP has them, unless the two methods below are replaced.
+    model: (
+        Any  # With `sharpness` and `calibration` as AV-CLIP has them, unless `sharpness` and `calibrate` are replaced.
+    )
 
     def embed(self, batch: Any) -> Embedded:
         raise NotImplementedError

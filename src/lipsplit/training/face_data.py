@@ -6,104 +6,109 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from omegaconf import DictConfig
+from pydantic import Field
 from torch import nn
 
-from lipsplit.data.corpora.challenge import SPEAKERS
-from lipsplit.data.corpora.face_corpora import FaceVideo, list_videos
 from lipsplit.data.datasets.av_examples import Piece, pieces_of
-from lipsplit.data.datasets.remix import read_remix
-from lipsplit.data.datasets.separation_examples import GivenMixture
-from lipsplit.data.datasets.talking_faces import Dubbed, TalkingClip, dubbed_clips, tracked_clips, with_faces
+from lipsplit.data.datasets.source_split import hold_out, split_corpus
+from lipsplit.data.datasets.talking_faces import TalkingClip, dubbed_clips, tracked_clips, with_faces
+from lipsplit.data.records import Corpus, Mixture
 from lipsplit.errors import ConfigError, InputError
 from lipsplit.losses.si_snr import match_by_si_snr
 from lipsplit.progress import Progress
 from lipsplit.separate.streams import WindowedSeparator
 from lipsplit.separate.windows import Windowing
-from lipsplit.training.task import data_root, hold_out
+from lipsplit.settings import UserPath
+from lipsplit.training.settings import LoaderSettings, Seconds
 from lipsplit.types import FRAME_RATE, Floats
 
 FEWEST_SPEAKERS_TO_HOLD_OUT = 20
 SEPARATOR_WINDOWING = Windowing(12.0, 2.0)
 
 
+class FaceDataSettings(LoaderSettings):
+    segment_seconds: Seconds
+    piece_seconds: float = Field(ge=0.2, le=600)
+    validation_passes: int = Field(ge=1)
+    features: UserPath | None = Field(exclude=True)
+    degrade_probability: float = Field(ge=0, le=1)
+    most_clips: int | None = Field(ge=4)
+    shuffle_audio: bool
+    separator: str
+
+
 @dataclass(frozen=True)
 class FaceData:
-    """`pairs` are heard at once in validation. `mixtures` has the real mixture of some of them, by their videos."""
+    """`pairs` are heard at once in validation. `mixtures` are the real mixtures of those, if the corpus has any."""
 
     pieces: list[Piece]
     pairs: list[tuple[Piece, Piece]]
-    mixtures: dict[tuple[Path, ...], GivenMixture] = field(default_factory=dict)
+    mixtures: list[Mixture] = field(default_factory=list)
 
 
-def find_videos(data: DictConfig) -> list[FaceVideo]:
-    """Quick, so that a missing corpus is reported before any model is fetched. The challenge's are found later."""
-    if data.corpus == "challenge":
-        return []
-    videos = list_videos(data.corpus, data_root(data), data.get("subsets"), data.get("how_to_get"))
-    return videos[:: max(len(videos) // data.most_clips, 1)][: data.most_clips] if data.most_clips else videos
-
-
-def read_face_data(data: DictConfig, videos: Sequence[FaceVideo], progress: Progress) -> FaceData:
-    cache, longest = Path(data.cache).expanduser() / "faces", round(data.piece_seconds * FRAME_RATE)
-    if data.corpus == "challenge":
-        return _remix(data, cache, longest, progress)
-    clips = tracked_clips(videos, cache, progress, data.workers, data.skip_bad)
-    training, validation = _split(
-        list({clip.file: clip for clip in clips}.values()), data.validation_share, data_root(data)
-    )
+def read_face_data(data: FaceDataSettings, corpus: Corpus, progress: Progress) -> FaceData:
+    longest = round(data.piece_seconds * FRAME_RATE)
+    if len(corpus.train[0].sources) > 1:
+        return _of_mixtures(data, corpus, longest, progress)
+    training, validation = talking_clips(data, corpus, progress, data.most_clips)
     held = [piece for clip in validation for piece in pieces_of(clip, longest)]
     held = [held[index] for index in np.random.default_rng(0).permutation(len(held))]
-    pairs = [
-        (piece, other) for piece, other in zip(held, [*held[1:], held[0]], strict=True) if piece.clip != other.clip
-    ]
+    neighbours = zip(held, [*held[1:], held[0]], strict=True)
+    pairs = [(piece, other) for piece, other in neighbours if piece.clip != other.clip]
     return FaceData([piece for clip in training for piece in pieces_of(clip, longest)], pairs)
+
+
+def talking_clips(
+    data: LoaderSettings, corpus: Corpus, progress: Progress, most: int | None = None, by_speaker: bool = True
+) -> tuple[list[TalkingClip], list[TalkingClip]]:
+    """Tracks a corpus of single faces. Unless it has a validation set, speakers are held out, or clips if too few."""
+
+    def tracked(mixtures: Sequence[Mixture]) -> list[TalkingClip]:
+        chosen = mixtures[:: max(len(mixtures) // most, 1)][:most] if most else mixtures
+        faces = [mixture.sources[0] for mixture in chosen]
+        clips = tracked_clips(faces, data.cache / "faces", progress, data.workers, data.skip_bad)
+        return list({clip.file: clip for clip in clips}.values())
+
+    if len(corpus.train[0].sources) != 1 or corpus.train[0].sources[0].video is None:
+        raise ConfigError(f"this experiment needs videos of one talking face, and data={data.name} has none")
+    clips = tracked(corpus.train)
+    if corpus.validation:
+        return clips, tracked(corpus.validation)
+    speakers = sorted({clip.speaker for clip in clips})
+    if not by_speaker or len(speakers) < FEWEST_SPEAKERS_TO_HOLD_OUT:
+        return hold_out(clips, data.validation_share, data.where)
+    held = set(hold_out(speakers, data.validation_share, data.where)[1])
+    return [clip for clip in clips if clip.speaker not in held], [clip for clip in clips if clip.speaker in held]
 
 
 def separated_voices(
     faces: FaceData, separator: nn.Module, device: torch.device, progress: Progress
-) -> dict[Path, Floats]:
+) -> dict[Path | None, Floats]:
     """For each video of a real mixture, the separator's stream that is nearest to that face's voice."""
-    windowed, voices = WindowedSeparator(separator.to(device), SEPARATOR_WINDOWING, device), dict[Path, Floats]()
-    for done, (videos, mixture) in enumerate(faces.mixtures.items(), 1):
+    windowed, voices = WindowedSeparator(separator.to(device), SEPARATOR_WINDOWING, device), {}
+    for done, mixture in enumerate(faces.mixtures, 1):
         streams = torch.tensor(windowed.separate([mixture.sound])[0].sound[:].T)
         references = torch.from_numpy(np.stack([source.sound[:] for source in mixture.sources]))
-        voices.update(zip(videos, match_by_si_snr(streams[None], references[None]).estimates[0].numpy(), strict=True))
+        ordered = match_by_si_snr(streams[None], references[None]).estimates[0].numpy()
+        voices |= {source.video: stream for source, stream in zip(mixture.sources, ordered, strict=True)}
         progress("Separating the validation mixtures", done, len(faces.mixtures))
     return voices
 
 
-def _split(clips: list[TalkingClip], share: float, root: Path) -> tuple[list[TalkingClip], list[TalkingClip]]:
-    """By speaker, unless there are too few to spare any."""
-    if len(speakers := sorted({clip.video.speaker for clip in clips})) < FEWEST_SPEAKERS_TO_HOLD_OUT:
-        return hold_out(clips, share, root)
-    held = set(hold_out(speakers, share, root)[1])
-    return [c for c in clips if c.video.speaker not in held], [c for c in clips if c.video.speaker in held]
+def _of_mixtures(data: FaceDataSettings, corpus: Corpus, longest: int, progress: Progress) -> FaceData:
+    """Each clean source once, with its video. Those of the challenge's track 2 may be out of sync, and are not used."""
 
+    def in_sync(mixture: Mixture) -> bool:
+        return mixture.track != "track2" and all(source.video for source in mixture.sources)
 
-def _remix(data: DictConfig, cache: Path, longest: int, progress: Progress) -> FaceData:
-    """Each clean source once, with its video of track 1: that of track 2 may be out of sync."""
-    if data.split != "dev":
-        raise ConfigError("the challenge's test set has no references to train on; use data=challenge_dev")
-    remix = read_remix(data_root(data), data.tracks, data.validation_share, data.skip_bad, progress)
-    sources = remix.split.training_sources([mixture for mixture in remix.mixtures if mixture.name in remix.in_sync])
-    held = [mixture for mixture in remix.split.validation if mixture.name in remix.in_sync]
+    split = split_corpus(corpus, data.validation_share, data.skip_bad, data.where, progress)
+    sources, held = split.training_sources(in_sync), list(filter(in_sync, split.validation))
     if not sources or not held:
-        raise InputError(f"{data_root(data)}: has too few remix clips of track 1, whose videos are known to be in sync")
-
-    def clips(places: Sequence[tuple[GivenMixture, int]]) -> list[TalkingClip]:
-        videos = [
-            Dubbed(FaceVideo(remix.in_sync[mixture.name] / f"{SPEAKERS[place]}.mp4", source.speaker), source.sound)
-            for mixture, place in places
-            for source in [mixture.sources[place]]
-        ]
-        return dubbed_clips(videos, cache, progress, data.workers)
-
-    faces = clips([(mixture, place) for mixture in held for place in range(len(SPEAKERS))])
-    pairs, mixtures = list[tuple[Piece, Piece]](), dict[tuple[Path, ...], GivenMixture]()
-    for mixture, first, second in zip(held, faces[::2], faces[1::2], strict=True):
+        raise InputError(f"{data.where}: has too few mixtures with videos that are in sync, as those of track 1 are")
+    cache = data.cache / "faces"
+    faces = dubbed_clips([source for mixture in held for source in mixture.sources], cache, progress, data.workers)
+    pairs = list[tuple[Piece, Piece]]()
+    for first, second in zip(faces[::2], faces[1::2], strict=True):
         pairs += zip(pieces_of(first, longest), pieces_of(second, longest), strict=True)
-        mixtures[first.video.path, second.video.path] = mixture
-    return FaceData(
-        [piece for clip in with_faces(clips(sources)) for piece in pieces_of(clip, longest)], pairs, mixtures
-    )
+    clips = with_faces(dubbed_clips(sources, cache, progress, data.workers))
+    return FaceData([piece for clip in clips for piece in pieces_of(clip, longest)], pairs, held)

@@ -1,5 +1,6 @@
 """`train.py`: one entry for every experiment."""
 
+import time
 from typing import Any
 
 from hydra.utils import get_method
@@ -9,9 +10,11 @@ from lipsplit.progress import Progress
 
 
 def run(config: DictConfig, progress: Progress) -> Any:
+    """Gives the best validation score, which a sweeper should maximise, or whatever a `fit` function returns."""
     if config.fit:
         return get_method(config.fit)(config, progress)
 
-    from lipsplit.training.sitting import train  # Lightning is slow to import.
+    started = time.monotonic()
+    from lipsplit.training.trainer import train  # Lightning is slow to import.
 
-    return train(config, progress)
+    return train(config, progress, started).state.best_score

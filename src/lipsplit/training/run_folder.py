@@ -1,5 +1,6 @@
-"""A run's folder: the settings that it was started with, and the state from which it resumes."""
+"""A run's folder: its settings, its metrics, and the checkpoint from which it resumes."""
 
+import csv
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,85 +9,133 @@ from typing import Any
 import torch
 import yaml
 from filelock import FileLock, Timeout
-from omegaconf import DictConfig, OmegaConf
 
-from lipsplit.checkpoints.folder import BEST_OF_RUN, CONFIG_FILE
+from lipsplit.checkpoints import BEST_OF_RUN, CONFIG_FILE
 from lipsplit.errors import ConfigError, ModelError, OutputError
 from lipsplit.files import atomic_path, writing_to
-from lipsplit.settings import dotted
+from lipsplit.settings import dotted, validate
+from lipsplit.training.settings import TaskSettings
 
-FORMAT_VERSION = 1
-SETTINGS_FILE, STATE_FILE, LOCK_FILE, CURVES = "config.yaml", "last.ckpt", ".lock", "tensorboard"
-LOCK_SECONDS = 10  # The workers of a killed run hold its lock for up to five more.
-# Where things are and what computes them may change between the sittings of one run.
-FREE_TO_CHANGE = {
-    *("out", "run_name", "save_every_minutes", "max_skipped_steps", "compile"),
-    *(f"data.{key}" for key in ("root", "noise", "cache", "features", "workers", "how_to_get", "skip_bad")),
-    *(f"trainer.{key}" for key in ("accelerator", "devices", "num_nodes", "strategy", "max_time", "log_every_n_steps")),
-}
-LENGTH = {"trainer.max_epochs", "trainer.max_steps", "scheduler.budget_minutes"}
+SETTINGS_FILE, LAST_CHECKPOINT, METRICS_FILE, LOCK_FILE = "config.yaml", "last.ckpt", "metrics.csv", ".lock"
+SETTINGS_VERSION, CHECKPOINT_VERSION = 1, 2
+LENGTH_KEYS = {"trainer.max_epochs", "trainer.max_steps", "scheduler.budget_minutes"}
 
 
-def read_state(config: DictConfig) -> dict[str, Any] | None:
-    """That of the run under way in `out`, if there is one and it has these settings."""
-    folder = Path(config.out).expanduser()
-    if not (folder / STATE_FILE).exists():
+def read_last_checkpoint(folder: Path) -> dict[str, Any] | None:
+    """The checkpoint of the run under way in `folder`, if there is one. Only tensors and plain values are read."""
+    if not (path := folder / LAST_CHECKPOINT).exists():
         return None
     try:
-        state = torch.load(folder / STATE_FILE, map_location="cpu", weights_only=True)
-        version = state["format_version"]
+        checkpoint = torch.load(path, map_location="cpu", weights_only=True)
+        version = checkpoint["format_version"]
     except Exception as error:  # A damaged pickle can raise anything.
         raise ModelError(
-            f"{folder / STATE_FILE}: is damaged, or is not a run's state ({type(error).__name__}); "
+            f"{path}: is damaged, or holds more than tensors and plain values ({type(error).__name__}); "
             f"choose another out=, where init_from={folder} starts from this run's best weights"
         ) from error
-    if version != FORMAT_VERSION:
-        raise ModelError(f"{folder}: has format version {version}, and this lipsplit reads {FORMAT_VERSION}")
-    if not state["standing"]["step"] and not (folder / BEST_OF_RUN).exists():
+    if version not in range(1, CHECKPOINT_VERSION + 1):
+        raise ModelError(f"{folder}: has format version {version}, and this lipsplit reads up to {CHECKPOINT_VERSION}")
+    checkpoint = _from_version_1(checkpoint) if version == 1 else checkpoint
+    if not checkpoint["global_step"] and not (folder / BEST_OF_RUN).exists():
         return None  # Nothing was learnt, perhaps for want of memory, so other settings are welcome.
-    before, now = dict(dotted(state["settings"])), dict(dotted(_resolved(config)))
-    # A run can be made longer, unless the rates that it has used were set by its length.
-    shaped_by_length = config.scheduler.decay != "none" or config.scheduler.warmup_share
-    for key in sorted((before.keys() | now.keys()) - FREE_TO_CHANGE - (set() if shaped_by_length else LENGTH)):
+    return checkpoint
+
+
+def check_same_settings(checkpoint: Mapping[str, Any], settings: TaskSettings) -> None:
+    """Refuses to resume under settings that would make it another run."""
+    stored = checkpoint["settings"]
+    if stored["task"] == settings.task:
+        stored = validate(type(settings), stored, file=settings.out / LAST_CHECKPOINT).model_dump()
+    before, now = dict(dotted(stored)), dict(dotted(settings.model_dump()))
+    keys = before.keys() | now.keys()
+    if checkpoint["format_version"] < CHECKPOINT_VERSION:
+        keys -= {key for key in before.keys() ^ now.keys() if key.startswith("data.")}  # Corpora had other keys.
+    if not settings.scheduler.follows_length:
+        keys -= LENGTH_KEYS
+    for key in ["task", *sorted(keys)]:
         if before.get(key) != now.get(key):
             raise ConfigError(
-                f"{folder}: was started with {key}={before.get(key)}, not {now.get(key)}; "
-                f"repeat its settings to resume it, or choose another out= (init_from={folder} starts from its weights)"
+                f"{settings.out}: was started with {key}={before.get(key)}, not {now.get(key)}; repeat its settings "
+                f"to resume it, or choose another out= (init_from={settings.out} starts from its weights)"
             )
-    return state
-
-
-def write_state(config: DictConfig, state: Mapping[str, Any]) -> None:
-    with atomic_path(Path(config.out).expanduser() / STATE_FILE) as scratch, scratch.open("wb") as file:
-        torch.save({"format_version": FORMAT_VERSION, "settings": _resolved(config), **state}, file)
 
 
 def check_unused(folder: Path) -> None:
     """For a new run. One that was killed before it saved anything has left nothing to lose."""
     if (folder / BEST_OF_RUN).exists() or (folder / CONFIG_FILE).exists():
-        raise OutputError(f"{folder}: holds weights but no {STATE_FILE} to resume from; choose another out=")
-    if (folder / SETTINGS_FILE).exists() and not (folder / SETTINGS_FILE).read_bytes().startswith(b"format_version:"):
-        raise OutputError(f"{folder}: holds a {SETTINGS_FILE} that is not a run's; choose another out=")
+        raise OutputError(f"{folder}: holds weights but no {LAST_CHECKPOINT} to resume from; choose another out=")
+    ours = (folder / SETTINGS_FILE).is_file() and (folder / SETTINGS_FILE).read_bytes().startswith(b"format_version:")
+    for name in (SETTINGS_FILE, METRICS_FILE):
+        if (folder / name).exists() and not ours:
+            raise OutputError(f"{folder}: holds a {name} that is not a run's; choose another out=")
+
+
+def read_metrics(folder: Path, last_step: int) -> list[dict[str, Any]]:
+    """The rows that earlier jobs logged up to a step. Later ones were lost with their steps, as is a row cut short."""
+    if not (folder / METRICS_FILE).exists():
+        return []
+    with (folder / METRICS_FILE).open(newline="") as file:
+        rows = [row for row in csv.DictReader(file) if None not in row and None not in row.values()]
+    return [row for row in rows if row.get("step", "").isdigit() and int(row["step"]) <= last_step]
 
 
 @contextmanager
-def occupying(config: DictConfig) -> Iterator[None]:
+def run_lock(folder: Path, settings: Mapping[str, Any]) -> Iterator[None]:
     """Keeps other runs out of the folder, and records the settings in it."""
-    folder = Path(config.out).expanduser()
-    lock = FileLock(folder / LOCK_FILE, timeout=LOCK_SECONDS)
+    lock = FileLock(folder / LOCK_FILE, timeout=0)
     with writing_to(folder):
         try:
             lock.acquire()
         except Timeout as error:
             raise OutputError(f"{folder}: another run is training in it; stop that, or choose another out=") from error
     try:
+        text = yaml.safe_dump({"format_version": SETTINGS_VERSION, **settings}, sort_keys=False, allow_unicode=True)
         with atomic_path(folder / SETTINGS_FILE) as scratch:
-            settings = {"format_version": FORMAT_VERSION, **_resolved(config)}
-            scratch.write_text(yaml.safe_dump(settings, sort_keys=False, allow_unicode=True), encoding="utf-8")
+            scratch.write_text(text, encoding="utf-8")
         yield
     finally:
         lock.release()
 
 
-def _resolved(config: DictConfig) -> Any:
-    return OmegaConf.to_container(config, resolve=True)
+def _from_version_1(old: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 was not a Lightning checkpoint. Its EMA is a list, which `upgrade_weights` names."""
+    settings, state, weights = old["settings"], old["standing"], old["weights"]
+    state |= {"lr_reductions": state.pop("cuts"), "validated_step": state["step"] or -1}
+    if settings["task"] == "lipsplit.training.starter.StarterTask":
+        settings["task"] = "lipsplit.training.separator.SeparatorTask"
+        settings |= {"loss": {"_target_": "lipsplit.losses.log_error.LogErrorLoss"}, "score": "snr"}
+        weights["weights"] = torch.zeros(0)
+    if settings["task"].startswith("lipsplit.training."):
+        settings["task"] = settings["task"].replace("training.", "training.tasks.", 1)
+    for ignored in ("enable_checkpointing", "use_distributed_sampler"):
+        settings["trainer"].pop(ignored, None)
+    if settings["data"].get("reader", "").startswith("lipsplit."):
+        del settings["data"]["reader"]
+    if settings["optimizer"]["_target_"] == "lipsplit.training.muon.Muon":
+        for matrix in (entry for entry in old["optimizer"]["state"].values() if "momentum" in entry):
+            matrix["momentum_buffer"] = matrix.pop("momentum")
+    return old | {
+        "pytorch-lightning_version": "2.6.0",
+        "global_step": state["step"],
+        "run_state": state,
+        "state_dict": weights,
+        "optimizer_states": [old["optimizer"]],
+        "lr_schedulers": [],
+        "callbacks": {},
+        **({"MixedPrecision": old["precision"]} if old["precision"] else {}),
+    }
+
+
+def upgrade_weights(checkpoint: dict[str, Any], task: torch.nn.Module) -> None:
+    """The part of reading version 1 that needs the task."""
+    weights, step = checkpoint["state_dict"], checkpoint["global_step"]
+    if hasattr(task, "loss_weights"):
+        weights["loss_weights"] = weights.pop("weights")
+    if checkpoint["averaged"]:
+        trained = [name for name, p in task.get_submodule("model").named_parameters("model") if p.requires_grad]
+        checkpoint |= {
+            "current_model_state": weights,
+            "state_dict": weights | dict(zip(trained, checkpoint["averaged"], strict=True)),
+            "averaging_state": {"n_averaged": torch.tensor(step)},
+            "callbacks": {"EMA": {"latest_update_step": step}},
+        }

@@ -1,125 +1,139 @@
-"""From the `data` config to a separator's batches."""
+"""From the `data` config to a separator's examples."""
 
-from collections import defaultdict
+import logging
 from collections.abc import Sequence
-from pathlib import Path
 
 from hydra.utils import get_method
 from omegaconf import DictConfig
+from pydantic import Field, PositiveInt
 
-from lipsplit.data.corpora.libri2mix import read_libri2mix
-from lipsplit.data.corpora.manifest import read_manifest
-from lipsplit.data.corpora.speakers import decoded_speakers, list_speakers
-from lipsplit.data.corpora.utterances import lists_mixtures, manifest_file, read_utterances
-from lipsplit.data.datasets.mixture_check import open_mixtures
-from lipsplit.data.datasets.remix import read_remix
-from lipsplit.data.datasets.separation_examples import DynamicMixtures, GivenMixture, Source, Stretches, stack_examples
-from lipsplit.data.datasets.source_split import Split, split_by_source
+from lipsplit.checkpoints import load_model
+from lipsplit.data.augment.rng import Examples
+from lipsplit.data.augment.scenes import Scenes
+from lipsplit.data.corpora.speakers import audio_files, decoded_speakers
+from lipsplit.data.datasets.dry_speech import SpeakerPairs, WithNoise
+from lipsplit.data.datasets.separation_examples import DynamicMixtures, RandomCrops
+from lipsplit.data.datasets.source_split import hold_out, split_corpus
+from lipsplit.data.records import Corpus, Mixture, Source, files_by_speaker
 from lipsplit.data.sound_files import Excerpt
+from lipsplit.data.stored_corpus import RenderedMixtures
 from lipsplit.errors import ConfigError, InputError
 from lipsplit.progress import Progress
-from lipsplit.training.batches import Batches, Examples
-from lipsplit.training.task import data_root, hold_out
-from lipsplit.types import SAMPLE_RATE
+from lipsplit.settings import UserPath
+from lipsplit.training.settings import LoaderSettings, Seconds
+from lipsplit.types import SAMPLE_RATE, Sound
 
-Sides = tuple[Examples, Examples]  # For training and for validation. Each gives a `separation_examples.Example`.
 LONGEST_VALIDATED = 20 * SAMPLE_RATE
 MOST_VALIDATED = 3000  # Mixtures made on the fly: as many as Libri2Mix has.
 EXCERPT_SEGMENTS = 2  # Wide enough for a segment to start anywhere in a recording.
 
-
-def read_separation_data(data: DictConfig, progress: Progress) -> tuple[Batches, Batches]:
-    """A corpus that is not among `READERS` names its own function in `data.reader`."""
-    if (reader := get_method(data.reader) if "reader" in data else READERS.get(data.corpus)) is None:
-        raise ConfigError(
-            f"a separator cannot train on {data.name}; use data=libri2mix, challenge_dev, speakers, manifest or dave"
-        )
-    training, validation = reader(data, progress)
-    # One at a time, since a separator hears padding.
-    return Batches.of(training, stack_examples, data.passes), Batches.of(validation, stack_examples, size=1)
+log = logging.getLogger(__name__)
 
 
-def _libri2mix(data: DictConfig, progress: Progress) -> Sides:
-    if data.split in (data.get("validation_split", data.split), "test"):
-        raise ConfigError(f"Libri2Mix's {data.split} set is not for training; use data=libri2mix, with a train split")
-    try:
-        splits = data.split, data.validation_split
-        listed = [read_libri2mix(str(data.root), split, data.mode, data.mixture) for split in splits]
-    except InputError as error:
-        raise InputError(f"{error}. {data.how_to_get}") from error
-    training, validation = (open_mixtures(mixtures, data.skip_bad, progress) for mixtures in listed)
-    return _given(data, training, validation, [source for mixture in training for source in mixture.sources])
+class SeparationDataSettings(LoaderSettings):
+    segment_seconds: Seconds
+    dynamic_mixing: bool = False
+    spread_db: float = Field(5, ge=0, le=100)
+    transcripts: bool = False
+    reader: str | None = None
+    # Only with `scenes`.
+    noise: UserPath | None = Field(None, exclude=True)
+    alike_share: float = Field(0, ge=0, le=1)
+    voiceprint: str = "lipsplit:voiceprint"
+    validation_items: PositiveInt | None = None
 
 
-def _remix(data: DictConfig, progress: Progress) -> Sides:
-    if data.split != "dev":
-        raise ConfigError("the challenge's test set has no references to train on; use data=challenge_dev")
-    remix = read_remix(data_root(data), data.tracks, data.validation_share, data.skip_bad, progress)
-    return _from_split(data, remix.mixtures, remix.split)
+def separation_examples(
+    data: SeparationDataSettings, config: DictConfig, scenes: Scenes | None, progress: Progress
+) -> tuple[Examples, Examples]:
+    """For training and for validation. With `scenes` they give `DrySpeech`, and without them a `SeparationExample`."""
+    samples = round(data.segment_seconds * SAMPLE_RATE)
+    if scenes is None:
+        if data.noise or data.alike_share or data.validation_items:
+            raise ConfigError("data.noise, data.alike_share and data.validation_items need +scenes=default")
+        return get_method(data.reader)(config, progress) if data.reader else _of_corpus(data, samples, False, progress)
+    if data.transcripts:
+        raise ConfigError("data.transcripts cannot be used with scenes, which cut the voices short")
+    dry, noises = scenes.dry_samples(samples), _noises(data, progress)
+    training, validation = (
+        get_method(data.reader)(config, progress) if data.reader else _of_corpus(data, dry, True, progress)
+    )
+    validated = min(len(validation), data.validation_items or len(validation))
+    return WithNoise(training, noises, dry, samples, len(training)), WithNoise(
+        validation, noises, dry, samples, validated
+    )
 
 
-def _manifest(data: DictConfig, progress: Progress) -> Sides:
-    path = manifest_file(data_root(data))
-    if lists_mixtures(path):
-        mixtures = open_mixtures(read_manifest(path), data.skip_bad, progress)
-        return _from_split(data, mixtures, split_by_source(mixtures, data.validation_share, path))
-    sides: dict[str, dict[str, list[Path]]] = defaultdict(lambda: defaultdict(list))
-    for utterance in read_utterances(path):
-        sides[utterance.side][utterance.speaker].append(utterance.audio)
-    return _mixed_on_the_fly(data, sides["training"], sides["validation"], progress)
+def speech_by_speaker(data: LoaderSettings, corpus: Corpus, progress: Progress) -> tuple[list[Source], list[Source]]:
+    """All of each speaker's speech as one source. Unless the corpus has a validation set, speakers are held out."""
+
+    def decoded(utterances: Sequence[Mixture]) -> list[Source]:
+        files = files_by_speaker(utterances)
+        names, cache = sorted(files), data.cache / "speech"
+        sounds = decoded_speakers([sorted(files[name]) for name in names], cache, progress, data.workers, data.skip_bad)
+        return [Source(sound, name) for name, sound in zip(names, sounds, strict=True) if len(sound)]
+
+    if len(corpus.train[0].sources) != 1 or corpus.train[0].sources[0].sound is None:
+        raise ConfigError(f"this experiment needs recordings of single speakers, and data={data.name} has none")
+    if corpus.validation:
+        return decoded(corpus.train), decoded(corpus.validation)
+    return hold_out(decoded(corpus.train), data.validation_share, data.where)
 
 
-def _speakers(data: DictConfig, progress: Progress) -> Sides:
-    return _mixed_on_the_fly(data, list_speakers(data_root(data), data.how_to_get), {}, progress)
+def _of_corpus(
+    data: SeparationDataSettings, samples: int, for_scenes: bool, progress: Progress
+) -> tuple[Examples, Examples]:
+    corpus = data.corpus()
+    if len(corpus.train[0].sources) == 1:
+        return _of_speakers(data, speech_by_speaker(data, corpus, progress), samples, for_scenes)
+    if data.alike_share:
+        log.warning("data.alike_share does not apply to data=%s, which pairs its own voices", data.name)
+    longest = samples if for_scenes else LONGEST_VALIDATED
+    if isinstance(corpus.train, RenderedMixtures):  # These were checked when they were stored.
+        return RandomCrops(corpus.train, samples, pad=False), RandomCrops(corpus.validation, longest, pad=False)
+    split = split_corpus(corpus, data.validation_share, data.skip_bad, data.where, progress)
+    samples = min(samples, max(len(mixture.sound) for mixture in split.training))
+    validation = RandomCrops(split.validation, longest, pad=False)
+    if data.dynamic_mixing:  # It changes neither the length of an epoch nor the validation.
+        return DynamicMixtures(split.training_sources(), samples, data.spread_db, len(split.training)), validation
+    return RandomCrops(split.training, samples), validation
 
 
-READERS = {"libri2mix": _libri2mix, "challenge": _remix, "manifest": _manifest, "speakers": _speakers}
+def _of_speakers(
+    data: SeparationDataSettings, speakers: tuple[list[Source], list[Source]], samples: int, for_scenes: bool
+) -> tuple[Examples, Examples]:
+    if min(map(len, speakers)) < 2:
+        raise InputError(f"{data.where}: mixing needs two speakers or more, in training and in validation")
+    if for_scenes:
+        embed = load_model(data.voiceprint, "voiceprint").model
+        sounds = ([source.sound for source in side] for side in speakers)
+        first, second = (SpeakerPairs(side, samples, data.alike_share, embed) for side in sounds)
+        return first, second
+    training, validation = (_excerpts(side, samples) for side in speakers)
+    return (
+        DynamicMixtures(training, samples, data.spread_db),
+        DynamicMixtures(validation, samples, data.spread_db, per_epoch=min(len(validation), MOST_VALIDATED)),
+    )
 
 
-def _from_split(data: DictConfig, mixtures: Sequence[GivenMixture], split: Split) -> Sides:
-    sources = [mixture.sources[place] for mixture, place in split.training_sources(mixtures)]
-    return _given(data, split.training, split.validation, sources)
-
-
-def _given(
-    data: DictConfig, training: Sequence[GivenMixture], validation: Sequence[GivenMixture], sources: Sequence[Source]
-) -> Sides:
-    """Dynamic mixing changes neither the length of an epoch nor what validation hears."""
-    samples = min(_samples(data), max(len(mixture.sound) for mixture in training))
-    whole = Stretches(validation, LONGEST_VALIDATED, pad=False)
-    if data.dynamic_mixing:
-        return DynamicMixtures(sources, samples, data.spread_db, per_epoch=len(training)), whole
-    return Stretches(training, samples), whole
-
-
-def _mixed_on_the_fly(
-    data: DictConfig, training: dict[str, list[Path]], validation: dict[str, list[Path]], progress: Progress
-) -> Sides:
-    """Unless it is given, validation is on speakers that training never hears."""
-    sides = [speech_of(data, speakers, progress) for speakers in (training, validation) if speakers]
-    first, second = sides if validation else hold_out(sides[0], data.validation_share, data_root(data))
-    samples = _samples(data)
-    heard, held = excerpts(first, samples), excerpts(second, samples)
-    validated = DynamicMixtures(held, samples, data.spread_db, per_epoch=min(len(held), MOST_VALIDATED))
-    return DynamicMixtures(heard, samples, data.spread_db), validated
-
-
-def speech_of(data: DictConfig, speakers: dict[str, list[Path]], progress: Progress) -> list[Source]:
-    """One source for each speaker, in the order of their names."""
-    names, cache = sorted(speakers), Path(data.cache).expanduser() / "speech"
-    decoded = decoded_speakers([sorted(speakers[name]) for name in names], cache, progress, data.workers, data.skip_bad)
-    return [Source(speech, name) for name, speech in zip(names, decoded, strict=True) if len(speech)]
-
-
-def excerpts(sources: Sequence[Source], samples: int) -> list[Source]:
+def _excerpts(speakers: Sequence[Source], samples: int) -> list[Source]:
     """One for each `samples` of speech, so that an epoch is about as long as the corpus."""
-    return [
-        Source(Excerpt(source.sound, start, min(start + EXCERPT_SEGMENTS * samples, length)), source.speaker)
-        for source in sources
-        for length in [len(source.sound)]
-        for start in range(0, max(length - samples, 0) + 1, samples)
-    ]
+    excerpts = []
+    for source in speakers:
+        length = len(source.sound)
+        for start in range(0, max(length - samples, 0) + 1, samples):
+            stop = min(start + EXCERPT_SEGMENTS * samples, length)
+            excerpts.append(Source(Excerpt(source.sound, start, stop), source.speaker))
+    return excerpts
 
 
-def _samples(data: DictConfig) -> int:
-    return round(data.segment_seconds * SAMPLE_RATE)
+def _noises(data: SeparationDataSettings, progress: Progress) -> list[Sound]:
+    if data.noise is None:
+        return []
+    if not (files := audio_files(data.noise)):
+        raise InputError(
+            f"{data.noise.absolute()}: no recordings of noise here. Pass data.noise=FOLDER, such as MUSAN's noise "
+            "(https://www.openslr.org/17), or data.noise=null for synthetic hiss alone"
+        )
+    noises = decoded_speakers([[file] for file in files], data.cache / "speech", progress, data.workers, data.skip_bad)
+    return [noise for noise in noises if len(noise)]

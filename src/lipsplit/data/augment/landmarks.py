@@ -23,61 +23,61 @@ def normalise(landmarks: Tensor, seen: Tensor) -> Tensor:
     return centred / radius.clamp_min(1e-6)
 
 
-def change_person(landmarks: Tensor, seen: Tensor, draws: Rng) -> Tensor:
+def change_person(landmarks: Tensor, seen: Tensor, rng: Rng) -> Tensor:
     """Another shape of face, other habits of speech, and expressions that have nothing to do with it."""
     batch, frames = seen.shape
     resting = _resting(landmarks, seen)
     closed = _resting(landmarks, seen & (_gap(landmarks) <= _gap(resting)))
-    vigour = draws.log_uniform(0.45, 1.7, batch, 1, 1, 1) * draws.log_uniform(0.7, 1.4, batch, 1, 1, 2)
-    vigour = vigour * torch.exp(0.2 * draws.normal(batch, 1, LANDMARKS, 1))
-    moved = closed + (landmarks - closed) * vigour + 0.012 * draws.normal(batch, 1, LANDMARKS, 2)
-    smile = 0.08 * draws.wander(frames, 15, batch) * draws.uniform(0, 1, batch, 1)
+    vigour = rng.log_uniform(0.45, 1.7, batch, 1, 1, 1) * rng.log_uniform(0.7, 1.4, batch, 1, 1, 2)
+    vigour = vigour * torch.exp(0.2 * rng.normal(batch, 1, LANDMARKS, 1))
+    moved = closed + (landmarks - closed) * vigour + 0.012 * rng.normal(batch, 1, LANDMARKS, 2)
+    smile = 0.08 * rng.wander(frames, 15, batch) * rng.uniform(0, 1, batch, 1)
     moved[:, :, MOUTH, 0] += smile[..., None] * (closed[:, :, MOUTH, 0] - closed[:, :, MOUTH, 0].mean(2, keepdim=True))
-    parted = 0.06 * draws.wander(frames, 25, batch).abs() * draws.uniform(0, 1, batch, 1) ** 2
+    parted = 0.06 * rng.wander(frames, 25, batch).abs() * rng.uniform(0, 1, batch, 1) ** 2
     moved[:, :, LOWER_LIP, 1] += parted[..., None]
-    return moved * draws.log_uniform(0.88, 1.14, batch, 1, 1, 2)
+    return moved * rng.log_uniform(0.88, 1.14, batch, 1, 1, 2)
 
 
-def turn_head(landmarks: Tensor, draws: Rng) -> Tensor:
+def turn_head(landmarks: Tensor, rng: Rng) -> Tensor:
     """Looks up to about 60 degrees to the side, and nods and turns while talking."""
     batch, frames = landmarks.shape[:2]
     x, y = landmarks.unbind(-1)
     depth = torch.tensor([RELIEF.get(point, 0.0) for point in range(LANDMARKS)]) - 0.6 * x.square()
 
     def angle(spread: float, sway: float) -> Tensor:
-        motion = draws.wander(frames, 18, batch) + 0.2 * draws.wander(frames, 5, batch)
-        return (spread * draws.normal(batch, 1) + sway * draws.uniform(0, 1, batch, 1) ** 2 * motion)[..., None]
+        motion = rng.wander(frames, 18, batch) + 0.2 * rng.wander(frames, 5, batch)
+        return (spread * rng.normal(batch, 1) + sway * rng.uniform(0, 1, batch, 1) ** 2 * motion)[..., None]
 
     yaw, pitch = angle(0.4, 0.3).clamp(-1.1, 1.1), angle(0.15, 0.15)
     x, depth = x * yaw.cos() + depth * yaw.sin(), depth * yaw.cos() - x * yaw.sin()
     return torch.stack([x, y * pitch.cos() + depth * pitch.sin()], -1)
 
 
-def track_badly(landmarks: Tensor, seen: Tensor, draws: Rng) -> tuple[Tensor, Tensor]:
+def track_badly(landmarks: Tensor, seen: Tensor, rng: Rng) -> tuple[Tensor, Tensor]:
     """What the challenge's degraded videos do to landmarks, and what trackers do anyway. Also gives `seen`."""
     batch, frames = seen.shape
-    blur = draws.uniform(-0.2, 0.3, batch, 1, 1, 1).clamp_min(0)
+    blur = rng.uniform(-0.2, 0.3, batch, 1, 1, 1).clamp_min(0)
     landmarks = torch.lerp(landmarks, (_at(landmarks, -1) + _at(landmarks, 1)) / 2, 2 * blur)
 
-    covered = draws.spans(0.15, 0.3, 0.5, batch, frames)[..., None, None]
-    guess = _resting(landmarks, seen)[:, :, MOUTH] + 0.02 * draws.normal(batch, frames, 1, 2)
-    guess[:, :, [point - MOUTH.start for point in LOWER_LIP], 1] += 0.04 * draws.wander(frames, 3, batch)[..., None]
-    hidden = covered * draws.uniform(0.5, 1, batch, 1, 1, 1)
+    covered = rng.spans(0.15, 0.3, 0.5, batch, frames)[..., None, None]
+    guess = _resting(landmarks, seen)[:, :, MOUTH] + 0.02 * rng.normal(batch, frames, 1, 2)
+    guess[:, :, [point - MOUTH.start for point in LOWER_LIP], 1] += 0.04 * rng.wander(frames, 3, batch)[..., None]
+    hidden = covered * rng.uniform(0.5, 1, batch, 1, 1, 1)
     landmarks[:, :, MOUTH] = torch.lerp(landmarks[:, :, MOUTH], guess, hidden)
 
-    noisy = draws.spans(0.2, 0.1, 0.5, batch, frames)[..., None, None] | covered
-    shake = draws.log_uniform(0.001, 0.014, batch, 1, 1, 1) + 0.015 * noisy
-    landmarks = landmarks + shake * draws.normal(*landmarks.shape)
-    lip_shake = shake[..., 0] * draws.uniform(0, 1, batch, 1, 1) * draws.normal(batch, frames, 1)
+    noisy = rng.spans(0.2, 0.1, 0.5, batch, frames)[..., None, None] | covered
+    shake = rng.log_uniform(0.001, 0.014, batch, 1, 1, 1) + 0.015 * noisy
+    landmarks = landmarks + shake * rng.normal(*landmarks.shape)
+    lip_shake = shake[..., 0] * rng.uniform(0, 1, batch, 1, 1) * rng.normal(batch, frames, 1)
     landmarks[:, :, LOWER_LIP, 1] += lip_shake
 
     # Lower frame rates and stalls repeat the frame before.
     steps = torch.arange(frames)
-    rate = torch.where(draws.chance(0.2, batch, 1), draws.uniform(0.45, 1, batch, 1), 1)
-    repeated = ((steps * rate).floor() == ((steps - 1) * rate).floor()) | draws.spans(0.08, 0.05, 0.3, batch, frames)
+    rate = torch.where(rng.chance(0.2, batch, 1), rng.uniform(0.45, 1, batch, 1), 1)
+    repeated = ((steps * rate).floor() == ((steps - 1) * rate).floor()) | rng.spans(0.08, 0.05, 0.3, batch, frames)
     shown = (steps * ~repeated).cummax(1).values
     rows = torch.arange(batch)[:, None]
-    lost = draws.spans(0.12, 0.1, 0.6, batch, frames) | (draws.chance(0.1, batch, frames) & draws.chance(0.1, batch, 1))
+    lost = rng.spans(0.12, 0.1, 0.6, batch, frames) | (rng.chance(0.1, batch, frames) & rng.chance(0.1, batch, 1))
     return landmarks[rows, shown], seen[rows, shown] & ~lost
 
 

@@ -1,4 +1,6 @@
-"""Random draws for augmentation, as tensors, all from one seed."""
+"""The random generator of augmentation, and the datasets that take one."""
+
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -7,6 +9,8 @@ from torch import Tensor
 
 
 class Rng:
+    """Random tensors, all from one seed."""
+
     def __init__(self, *seed: int, device: torch.device | str = "cpu") -> None:
         """For any `device` but the CPU, draw inside `with torch.device(device)`."""
         self.generator = torch.Generator(device).manual_seed(int(np.random.SeedSequence(seed).generate_state(1)[0]))
@@ -36,8 +40,16 @@ class Rng:
         return F.interpolate(knots, (1, length), mode="bicubic", align_corners=True).view(*shape, length)
 
     def spans(self, probability: float, shortest: float, longest: float, batch: int, length: int) -> Tensor:
-        """(batch, length), true over one stretch in some rows. Its bounds are shares of the length."""
+        """(batch, length), true over one span in some rows. Its bounds are shares of the length."""
         width = self.uniform(shortest, longest, batch, 1) * length
         start = self.uniform(0, 1, batch, 1) * (length - width)
         steps = torch.arange(length)
         return (steps >= start) & (steps < start + width) & self.chance(probability, batch, 1)
+
+
+class Examples(Protocol):
+    """A dataset whose items take all their randomness from a given generator, which is what makes resuming exact."""
+
+    def __len__(self) -> int: ...
+
+    def __call__(self, index: int, rng: Rng, /) -> Any: ...

@@ -24,37 +24,37 @@ def sample_at(values: Tensor, positions: Tensor) -> Tensor:
     return torch.lerp(values.gather(-1, before), values.gather(-1, after), positions - before)
 
 
-def revoice(waves: Tensor, draws: Rng) -> Tensor:
+def revoice(waves: Tensor, rng: Rng) -> Tensor:
     """The same words at another pitch and from another throat, as a vocoder would say them."""
     batch, samples = waves.shape
-    pitch = draws.log_uniform(85, 280, batch, 1) * _swell(waves, draws, 0.12)
+    pitch = rng.log_uniform(85, 280, batch, 1) * _swell(waves, rng, 0.12)
     pulses = F.pad(torch.cumsum(pitch.double() / SAMPLE_RATE, 1).floor().diff(), (1, 0)).float()
-    source = _spectra(unit_power(pulses - pulses.mean(1, keepdim=True)) + 0.3 * draws.normal(batch, samples))
-    bins = torch.arange(source.shape[1]) / draws.log_uniform(0.9, 1.25, batch, 1)
+    source = _spectra(unit_power(pulses - pulses.mean(1, keepdim=True)) + 0.3 * rng.normal(batch, samples))
+    bins = torch.arange(source.shape[1]) / rng.log_uniform(0.9, 1.25, batch, 1)
     envelope = sample_at(_envelope(_spectra(waves)).mT, bins).mT
     return _waves(source * (envelope / _envelope(source).clamp_min(1e-6)), samples)
 
 
-def add_rooms(waves: Tensor, draws: Rng) -> Tensor:
+def add_rooms(waves: Tensor, rng: Rng) -> Tensor:
     """A direct path and a decaying tail of noise, with RT60 up to 0.8 s."""
     batch, samples = waves.shape
     seconds = torch.arange(ROOM_SAMPLES) / SAMPLE_RATE
-    response = draws.normal(batch, ROOM_SAMPLES) * 1000 ** (-seconds / draws.uniform(0.1, 0.8, batch, 1))
-    response *= draws.decibels(-15, 5, batch, 1) / response.norm(dim=1, keepdim=True)
+    response = rng.normal(batch, ROOM_SAMPLES) * 1000 ** (-seconds / rng.uniform(0.1, 0.8, batch, 1))
+    response *= rng.decibels(-15, 5, batch, 1) / response.norm(dim=1, keepdim=True)
     response[:, 0] = 1
     size = 1 << (samples + ROOM_SAMPLES).bit_length()
     return torch.fft.irfft(torch.fft.rfft(waves, size) * torch.fft.rfft(response, size), size)[:, :samples]
 
 
-def add_leakage(waves: Tensor, draws: Rng, loudest_db: float) -> Tensor:
+def add_leakage(waves: Tensor, rng: Rng, loudest_db: float) -> Tensor:
     """Some of the next item's voice, coming and going."""
     batch, samples = waves.shape
     waves = unit_power(waves)
-    other = unit_power(waves.roll((1, samples // 3), (0, 1)) * _swell(waves, draws, 0.7))
-    return waves + other * draws.decibels(-40, loudest_db, batch, 1)
+    other = unit_power(waves.roll((1, samples // 3), (0, 1)) * _swell(waves, rng, 0.7))
+    return waves + other * rng.decibels(-40, loudest_db, batch, 1)
 
 
-def colour_and_add_noise(waves: Tensor, draws: Rng) -> Tensor:
+def colour_and_add_noise(waves: Tensor, rng: Rng) -> Tensor:
     """A microphone's response, a separator's holes in time and frequency, noise, and sometimes a low cut-off."""
     batch, samples = waves.shape
     spectra = _spectra(unit_power(waves))
@@ -63,23 +63,23 @@ def colour_and_add_noise(waves: Tensor, draws: Rng) -> Tensor:
     warped = position.sqrt().expand(batch, -1) * (bins - 1)
 
     def response(decibels: float) -> Tensor:
-        curve = sample_at(draws.wander(bins, bins / 6, batch), warped) + draws.normal(batch, 1) * (2 * position - 1)
+        curve = sample_at(rng.wander(bins, bins / 6, batch), warped) + rng.normal(batch, 1) * (2 * position - 1)
         return 10 ** (decibels * curve[..., None] / 20)
 
-    holes = F.interpolate(draws.normal(batch, 1, 6, columns // 8 + 2), (bins, columns), mode="bilinear")[:, 0]
-    spectra = spectra * (response(5) * torch.exp(holes * draws.uniform(0, 0.6, batch, 1, 1)))
-    colour = response(6) / (position[:, None] + 0.02) ** draws.uniform(0, 1, batch, 1, 1)
-    swell = torch.exp(draws.wander(columns, 12, batch, 1) * draws.uniform(0, 0.8, batch, 1, 1))
-    noise = torch.view_as_complex(draws.normal(batch, bins, columns, 2)) * (colour * swell)
-    level = _norms(spectra) / _norms(noise) * draws.decibels(-50, -8, batch, 1, 1)
-    passed = position[:, None] <= draws.uniform(0.42, 3, batch, 1, 1)
+    holes = F.interpolate(rng.normal(batch, 1, 6, columns // 8 + 2), (bins, columns), mode="bilinear")[:, 0]
+    spectra = spectra * (response(5) * torch.exp(holes * rng.uniform(0, 0.6, batch, 1, 1)))
+    colour = response(6) / (position[:, None] + 0.02) ** rng.uniform(0, 1, batch, 1, 1)
+    swell = torch.exp(rng.wander(columns, 12, batch, 1) * rng.uniform(0, 0.8, batch, 1, 1))
+    noise = torch.view_as_complex(rng.normal(batch, bins, columns, 2)) * (colour * swell)
+    level = _norms(spectra) / _norms(noise) * rng.decibels(-50, -8, batch, 1, 1)
+    passed = position[:, None] <= rng.uniform(0.42, 3, batch, 1, 1)
     return _waves((spectra + level * noise) * passed, samples)
 
 
-def _swell(waves: Tensor, draws: Rng, depth: float) -> Tensor:
+def _swell(waves: Tensor, rng: Rng, depth: float) -> Tensor:
     """A factor around 1 that changes about three times a second."""
     batch, samples = waves.shape
-    coarse = torch.exp(depth * draws.wander(-(-samples // SWELL_STEP), SAMPLE_RATE / SWELL_STEP / 3, batch))
+    coarse = torch.exp(depth * rng.wander(-(-samples // SWELL_STEP), SAMPLE_RATE / SWELL_STEP / 3, batch))
     return coarse[..., None].expand(-1, -1, SWELL_STEP).flatten(1)[:, :samples]
 
 

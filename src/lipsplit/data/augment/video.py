@@ -1,29 +1,29 @@
-"""The five ways in which the challenge's track 2 spoils a video, for training and for benchmarks."""
+"""The five ways in which the challenge's track 2 degrades a video, for training and for benchmarks."""
 
 from collections.abc import Callable
 from typing import Any
 
 import cv2
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import NDArray
 
 from lipsplit.types import Floats
 
 Frames = NDArray[np.uint8]  # (frames, height, width), with or without a last axis of colours
 Degraded = tuple[Frames, Floats]
-Rng = np.random.Generator
 
 MAX_SHIFT_FRAMES = 10
 MOUTH = slice(48, 68)
 CHALLENGE_SIDE = 224  # The sizes in pixels below are for a picture of this height.
 
 
-def blackout(frames: Frames, landmarks: Floats, rng: Rng, strength: float) -> Degraded:
+def blackout(frames: Frames, landmarks: Floats, rng: Generator, strength: float) -> Degraded:
     frames[_span(frames, 0.2, 0.8, strength, rng)] = 0
     return frames, landmarks
 
 
-def occlusion(frames: Frames, landmarks: Floats, rng: Rng, strength: float) -> Degraded:
+def occlusion(frames: Frames, landmarks: Floats, rng: Generator, strength: float) -> Degraded:
     """A thing follows the mouth. The challenge pastes cut-outs of photographs; this is a blob of mottled colour."""
     height, width = frames.shape[1:3]
     side = max(round(np.interp(strength, (0, 1), (25, 49)) * height / CHALLENGE_SIDE), 2)
@@ -39,20 +39,20 @@ def occlusion(frames: Frames, landmarks: Floats, rng: Rng, strength: float) -> D
     return frames, landmarks
 
 
-def noise(frames: Frames, landmarks: Floats, rng: Rng, strength: float) -> Degraded:
+def noise(frames: Frames, landmarks: Floats, rng: Generator, strength: float) -> Degraded:
     span = _span(frames, 0.1, 0.5, strength, rng)
     grain = rng.standard_normal(frames[span].shape, np.float32) * np.float32(255 * np.sqrt(0.2 * strength))
     frames[span] = (frames[span] + grain).clip(0, 255)
     return frames, landmarks
 
 
-def whiteout(frames: Frames, landmarks: Floats, rng: Rng, strength: float) -> Degraded:
+def whiteout(frames: Frames, landmarks: Floats, rng: Generator, strength: float) -> Degraded:
     """What the organisers' code does where it means to add noise."""
     frames[_span(frames, 0.1, 0.5, strength, rng)] = 255
     return frames, landmarks
 
 
-def blur(frames: Frames, landmarks: Floats, rng: Rng, strength: float) -> Degraded:
+def blur(frames: Frames, landmarks: Floats, rng: Generator, strength: float) -> Degraded:
     scale = frames.shape[1] / CHALLENGE_SIDE
     sigma, size = scale * np.interp(strength, (0, 1), (0.1, 2)), 2 * round(3 * scale) + 1
     for frame in frames[_span(frames, 0.1, 0.5, strength, rng)]:
@@ -60,21 +60,21 @@ def blur(frames: Frames, landmarks: Floats, rng: Rng, strength: float) -> Degrad
     return frames, landmarks
 
 
-def freeze(frames: Frames, landmarks: Floats, rng: Rng, strength: float) -> Degraded:
+def freeze(frames: Frames, landmarks: Floats, rng: Generator, strength: float) -> Degraded:
     shown, least = np.arange(len(frames)), min(3 / len(frames), 1)
     span = _span(frames, least, max(0.3, least), strength, rng)
     shown[span] = span.start
     return frames[shown], landmarks[shown]
 
 
-def desync(frames: Frames, landmarks: Floats, rng: Rng, strength: float) -> Degraded:
+def desync(frames: Frames, landmarks: Floats, rng: Generator, strength: float) -> Degraded:
     shift = max(round(MAX_SHIFT_FRAMES * strength), 1) * rng.choice([-1, 1])
     shown = (np.arange(len(frames)) - shift).clip(0, len(frames) - 1)
     return frames[shown], landmarks[shown]
 
 
 # With the odds of each. The organisers count noise, its whiteout and blur as one kind, "low resolution".
-KINDS: dict[str, tuple[Callable[[Frames, Floats, Rng, float], Degraded], float]] = {
+KINDS: dict[str, tuple[Callable[[Frames, Floats, Generator, float], Degraded], float]] = {
     "blackout": (blackout, 0.10),
     "occlusion": (occlusion, 0.25),
     "noise": (noise, 0.0875),
@@ -86,9 +86,9 @@ KINDS: dict[str, tuple[Callable[[Frames, Floats, Rng, float], Degraded], float]]
 
 
 def degrade(
-    frames: Frames, landmarks: Floats, rng: Rng, kind: str | None = None, strength: float | None = None
+    frames: Frames, landmarks: Floats, rng: Generator, kind: str | None = None, strength: float | None = None
 ) -> Degraded:
-    """Spoils a copy of a face's video. Its (frames, 68, 2) landmarks move in time with it, and are otherwise kept.
+    """Degrades a copy of a face's video. Its (frames, 68, 2) landmarks move in time with it, and are otherwise kept.
 
     `strength` runs from 0 to 1 over the challenge's range. It and `kind` are drawn as in the challenge if not given.
     """
@@ -96,7 +96,7 @@ def degrade(
     return KINDS[kind][0](frames.copy(), landmarks, rng, rng.random() if strength is None else strength)
 
 
-def _span(frames: NDArray[Any], least: float, most: float, strength: float, rng: Rng) -> slice:
+def _span(frames: NDArray[Any], least: float, most: float, strength: float, rng: Generator) -> slice:
     length = max(round(len(frames) * (least + strength * (most - least))), 1)
     start = int(rng.integers(len(frames) - length + 1))
     return slice(start, start + length)

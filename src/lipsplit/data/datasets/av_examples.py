@@ -1,4 +1,4 @@
-"""What SFA's AV-CLIP learns from: a stretch of a face, and its voice with the speech around it."""
+"""What SFA's AV-CLIP learns from: a crop of a face, and its voice with the speech around it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -20,7 +20,7 @@ from lipsplit.models.matchers.lip_resnet import REACH_FRAMES
 from lipsplit.timeline import equal_spans
 from lipsplit.types import SAMPLES_PER_FRAME, FaceTrack, Floats, FramesInMemory, padded_span
 
-# Of its piece. A stretch that filled it would have the same place in the sound as in the picture, and the
+# Of its piece. A crop that filled it would have the same place in the sound as in the picture, and the
 # loss could be met by counting frames.
 LONGEST_SHARE = 2 / 3
 
@@ -67,7 +67,7 @@ def pieces_of(clip: TalkingClip, longest: int) -> list[Piece]:
 
 @dataclass(frozen=True)
 class PieceReader:
-    """From the clips and their videos, or from a cache of features if there is one.
+    """Reads a piece from its clip and video, or from a cache of features if there is one.
 
     Attributes:
         voices: For some videos, what is heard in place of their own sound.
@@ -75,23 +75,26 @@ class PieceReader:
 
     crop: LipCrop | None
     cache: Path | None = None
-    voices: Mapping[Path, Floats] = field(default_factory=dict)
+    voices: Mapping[Path | None, Floats] = field(default_factory=dict)
 
-    def __call__(self, piece: Piece, spoiling: Rng | None = None) -> Signals:
+    def __call__(self, piece: Piece, degrading: Rng | None = None) -> Signals:
         if self.cache:
             arrays = read_cached(piece.file_in(self.cache))
             return Signals(*(torch.from_numpy(arrays[name]) for name in Signals._fields))
         clip = piece.clip.read(with_pixels=self.crop is not None)
-        voice = self.voices.get(piece.clip.video.path, clip.mixture)
+        voice = self.voices.get(piece.clip.video, clip.mixture)
         sound = padded_span(voice, piece.start * SAMPLES_PER_FRAME, piece.stop * SAMPLES_PER_FRAME)
         face = clip.faces[0].span(piece.start, piece.stop)
-        inputs, seen = face_inputs(_spoilt(face, spoiling) if spoiling else face, self.crop)
+        inputs, seen = face_inputs(_degraded(face, degrading) if degrading else face, self.crop)
         return Signals(torch.from_numpy(sound), torch.from_numpy(inputs), torch.from_numpy(seen))
 
 
 @dataclass(frozen=True)
-class Stretches:
-    """For training. With `shuffled`, a face gets another piece's voice: a control from which nothing can be learnt."""
+class PieceCrops:
+    """A random crop of each piece, for training.
+
+    With `shuffled`, a face gets another piece's voice: a control from which nothing can be learnt.
+    """
 
     pieces: Sequence[Piece]
     read: PieceReader
@@ -102,20 +105,20 @@ class Stretches:
     def __len__(self) -> int:
         return len(self.pieces)
 
-    def __call__(self, index: int, draws: Rng) -> list[AVBatch]:
-        face = voice = self.read(self.pieces[index], draws if draws.chance(self.degrade_probability) else None)
+    def __call__(self, index: int, rng: Rng) -> list[AVBatch]:
+        face = voice = self.read(self.pieces[index], rng if rng.chance(self.degrade_probability) else None)
         if self.shuffled:
-            voice = self.read(self.pieces[(index + 1 + draws.below(max(len(self) - 1, 1))) % len(self)])
+            voice = self.read(self.pieces[(index + 1 + rng.below(max(len(self) - 1, 1))) % len(self)])
             # Read sentences all start and stop at about the same moments, which would be something to learn.
-            voice = voice._replace(audio=voice.audio.roll(draws.below(len(voice.audio)), 0))
+            voice = voice._replace(audio=voice.audio.roll(rng.below(len(voice.audio)), 0))
         length = min(len(face.seen), len(voice.seen))
         frames = min(self.frames, max(int(length * LONGEST_SHARE), 1))
-        return [_row(voice, face, draws.below(length - frames + 1), frames)]
+        return [_row(voice, face, rng.below(length - frames + 1), frames)]
 
 
 @dataclass(frozen=True)
-class Trials:
-    """For validation: two faces and their two voices over the same frames, as association meets them."""
+class PiecePairs:
+    """Validation's examples: two faces and their two voices over the same frames, as association meets them."""
 
     pairs: Sequence[tuple[Piece, Piece]]
     read: PieceReader
@@ -124,10 +127,10 @@ class Trials:
     def __len__(self) -> int:
         return len(self.pairs)
 
-    def __call__(self, index: int, draws: Rng) -> list[AVBatch]:
+    def __call__(self, index: int, rng: Rng) -> list[AVBatch]:
         length = min(piece.frames for piece in self.pairs[index])
         frames = min(self.frames, length)
-        start = draws.below(length - frames + 1)
+        start = rng.below(length - frames + 1)
         return [_row(signals, signals, start, frames) for signals in map(self.read, self.pairs[index])]
 
 
@@ -136,14 +139,14 @@ def stack_rows(examples: Sequence[Sequence[AVBatch]]) -> AVBatch:
     return AVBatch(*(pad_sequence(list(c), batch_first=True) if c[0].ndim else torch.stack(c) for c in columns))
 
 
-def _spoilt(face: FaceTrack, draws: Rng) -> FaceTrack:
+def _degraded(face: FaceTrack, rng: Rng) -> FaceTrack:
     """As the challenge's track 2 is, but never out of sync: that would teach a wrong answer for every frame."""
     if not (images := list(islice(face.source.frames(face.start), len(face.quality))) if face.source else []):
         return face
     odds = {kind: chance for kind, (_, chance) in KINDS.items() if kind != "desync"}
-    rng = np.random.default_rng(draws.below(2**31))
-    kind = str(rng.choice(list(odds), p=np.array(list(odds.values())) / sum(odds.values())))
-    frames, landmarks = degrade(np.stack(images), face.landmarks[: len(images)], rng, kind)
+    generator = np.random.default_rng(rng.below(2**31))
+    kind = str(generator.choice(list(odds), p=np.array(list(odds.values())) / sum(odds.values())))
+    frames, landmarks = degrade(np.stack(images), face.landmarks[: len(images)], generator, kind)
     return FaceTrack.from_landmarks(landmarks, FramesInMemory(frames)).span(0, len(face.quality))
 
 

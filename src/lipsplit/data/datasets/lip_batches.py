@@ -11,6 +11,7 @@ from lipsplit.data.augment import landmarks as augment_landmarks
 from lipsplit.data.augment import sound as augment_sound
 from lipsplit.data.augment.rng import Rng
 from lipsplit.data.augment.sound import sample_at
+from lipsplit.data.datasets.talking_faces import TalkingClip
 from lipsplit.types import LANDMARKS, SAMPLES_PER_FRAME, Clip, padded_span
 
 SLOWEST, FASTEST = 0.85, 1.4  # Conversation is quicker than read speech.
@@ -27,35 +28,41 @@ class LipBatch(NamedTuple):
     seen: Tensor
 
 
-def lip_batch(clips: Sequence[Clip], frames: int, draws: Rng, augment: bool = True) -> LipBatch:
-    """A random stretch of each clip."""
+def read_lip_batch(
+    clips: Sequence[TalkingClip], frames: int, augment: bool, chosen: Sequence[int], rngs: Sequence[Rng]
+) -> LipBatch:
+    return lip_batch([clips[index].read() for index in chosen], frames, rngs[0], augment)
+
+
+def lip_batch(clips: Sequence[Clip], frames: int, rng: Rng, augment: bool = True) -> LipBatch:
+    """A random crop of each clip."""
     batch = len(clips)
     if not augment:
-        return _crops(clips, frames, torch.full((batch, 1), frames), draws)
-    tempo = draws.log_uniform(SLOWEST, FASTEST, batch, 1)
-    waves, faces, heard, seen = _crops(clips, int(frames * FASTEST) + 2, tempo * frames, draws)
+        return _crops(clips, frames, torch.full((batch, 1), frames), rng)
+    tempo = rng.log_uniform(SLOWEST, FASTEST, batch, 1)
+    waves, faces, heard, seen = _crops(clips, int(frames * FASTEST) + 2, tempo * frames, rng)
 
     waves = sample_at(waves, torch.arange(frames * SAMPLES_PER_FRAME) * tempo)
     half = batch // 2
     if half:
-        waves[:half] = augment_sound.revoice(waves[:half], draws)
-    waves[::2] = augment_sound.add_rooms(waves[::2], draws)
-    waves = augment_sound.colour_and_add_noise(augment_sound.add_leakage(waves, draws, LOUDEST_LEAKAGE_DB), draws)
+        waves[:half] = augment_sound.revoice(waves[:half], rng)
+    waves[::2] = augment_sound.add_rooms(waves[::2], rng)
+    waves = augment_sound.colour_and_add_noise(augment_sound.add_leakage(waves, rng, LOUDEST_LEAKAGE_DB), rng)
 
     moments = (torch.arange(frames) + 0.5) * tempo - 0.5
     heard = sample_at(heard.float(), moments) > 0.999
-    moments = moments + draws.uniform(-MAX_DESYNC_FRAMES, MAX_DESYNC_FRAMES, batch, 1)
+    moments = moments + rng.uniform(-MAX_DESYNC_FRAMES, MAX_DESYNC_FRAMES, batch, 1)
     faces = sample_at(augment_landmarks.normalise(faces, seen).flatten(2).mT, moments).mT
     seen = sample_at(seen.float(), moments) > 0.999
-    faces = augment_landmarks.change_person(faces.reshape(batch, frames, LANDMARKS, 2), seen, draws)
-    faces, seen = augment_landmarks.track_badly(augment_landmarks.turn_head(faces, draws), seen, draws)
+    faces = augment_landmarks.change_person(faces.reshape(batch, frames, LANDMARKS, 2), seen, rng)
+    faces, seen = augment_landmarks.track_badly(augment_landmarks.turn_head(faces, rng), seen, rng)
     return LipBatch(waves, faces, heard, seen & heard)
 
 
-def _crops(clips: Sequence[Clip], frames: int, used_frames: Tensor, draws: Rng) -> LipBatch:
+def _crops(clips: Sequence[Clip], frames: int, used_frames: Tensor, rng: Rng) -> LipBatch:
     """`frames` of each clip, of which the first `used_frames` lie inside it if it is long enough."""
     room = (torch.tensor([[clip.frames] for clip in clips]) - used_frames).clamp_min(0)
-    starts = (draws.uniform(0, 1, len(clips), 1) * (room + 1)).long().flatten().tolist()
+    starts = (rng.uniform(0, 1, len(clips), 1) * (room + 1)).long().flatten().tolist()
     waves, landmarks, heard, seen = [], [], [], []
     for clip, start in zip(clips, starts, strict=True):
         face = clip.faces[0].span(start, start + frames)

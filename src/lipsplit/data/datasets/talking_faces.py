@@ -5,7 +5,6 @@ import json
 import logging
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -14,12 +13,12 @@ import numpy as np
 import safetensors.numpy
 
 from lipsplit.data.corpora.challenge import read_landmarks
-from lipsplit.data.corpora.face_corpora import FaceVideo
 from lipsplit.data.preparation import cache_lock, in_workers, report_faults
+from lipsplit.data.records import Source
 from lipsplit.errors import InputError, LipsplitError
 from lipsplit.files import atomic_path, write_json
 from lipsplit.progress import Progress, no_progress
-from lipsplit.types import Clip, FaceTrack, Floats, FrameSource, Sound, frame_count
+from lipsplit.types import Clip, FaceTrack, Floats, FrameSource, frame_count
 
 if TYPE_CHECKING:
     from lipsplit.faces.tracker import FaceTracker
@@ -32,25 +31,18 @@ log = logging.getLogger(__name__)
 
 
 class TalkingClip(NamedTuple):
-    """`file` is its entry in the cache, named after its content."""
+    """A video of one face with its voice. `file` is its entry in the cache, named after its content."""
 
     file: Path
-    video: FaceVideo
+    video: Path
+    speaker: str
     frames: int
     seen_frames: int
 
     def read(self, with_pixels: bool = False) -> Clip:
         arrays = read_cached(self.file)
-        source = _frames_of(self.video.path) if with_pixels else None
+        source = _frames_of(self.video) if with_pixels else None
         return Clip(arrays["sound"].astype(np.float32), [FaceTrack(arrays["landmarks"], arrays["quality"], 0, source)])
-
-
-@dataclass(frozen=True)
-class Dubbed:
-    """A video of the challenge, which has its landmarks beside it and its sound elsewhere."""
-
-    video: FaceVideo
-    sound: Sound
 
 
 def read_cached(file: Path) -> dict[str, np.ndarray]:
@@ -61,7 +53,7 @@ def read_cached(file: Path) -> dict[str, np.ndarray]:
 
 
 def tracked_clips(
-    videos: Sequence[FaceVideo],
+    faces: Sequence[Source],
     folder: Path,
     progress: Progress = no_progress,
     workers: int = 0,
@@ -74,13 +66,11 @@ def tracked_clips(
         index: dict[str, tuple[str, int, int]] = {}
         with suppress(FileNotFoundError):
             index = json.loads((folder / INDEX_FILE).read_bytes())
-        stamps = {video: _stamp(video.path) for video in videos}
-        due = [
-            video for video, stamp in stamps.items() if stamp not in index or not (folder / index[stamp][0]).exists()
-        ]
-        for done, (video, clip) in enumerate(
-            zip(due, in_workers(partial(_tracked, folder), due, workers), strict=True)
-        ):
+        speakers = {_video(face): face.speaker for face in faces}
+        stamps = {video: _stamp(video) for video in speakers}
+        due = [v for v, stamp in stamps.items() if stamp not in index or not (folder / index[stamp][0]).exists()]
+        results = in_workers(partial(_tracked, folder), due, workers)
+        for done, (video, clip) in enumerate(zip(due, results, strict=True), 1):
             if isinstance(clip, TalkingClip):
                 index[stamps[video]] = clip.file.name, clip.frames, clip.seen_frames
             elif isinstance(clip, InputError):
@@ -88,16 +78,16 @@ def tracked_clips(
                 faults.append(str(clip))
             else:
                 raise clip
-            progress("Tracking the training faces", done + 1, len(due))
+            progress("Tracking the training faces", done, len(due))
         if len(faults) < len(due):
             write_json(folder / INDEX_FILE, index)
     report_faults(faults, len(stamps), "videos", skip_bad)
     known = ((video, index[stamp]) for video, stamp in stamps.items() if stamp in index)
-    return with_faces([TalkingClip(folder / name, video, frames, seen) for video, (name, frames, seen) in known])
+    return with_faces([TalkingClip(folder / name, video, speakers[video], *counts) for video, (name, *counts) in known])
 
 
-def dubbed_clips(videos: Sequence[Dubbed], folder: Path, progress: Progress, workers: int) -> list[TalkingClip]:
-    """One for each, with a face or not."""
+def dubbed_clips(videos: Sequence[Source], folder: Path, progress: Progress, workers: int) -> list[TalkingClip]:
+    """A clip, with a face or not, for each source whose sound is apart from its video."""
     clips = []
     with cache_lock(folder):
         for clip in in_workers(partial(_dubbed, folder), videos, workers):
@@ -110,10 +100,16 @@ def dubbed_clips(videos: Sequence[Dubbed], folder: Path, progress: Progress, wor
 
 def with_faces(clips: Sequence[TalkingClip]) -> list[TalkingClip]:
     if not (usable := [clip for clip in clips if clip.seen_frames >= MIN_SEEN_FRAMES]):
-        raise InputError(f"no face was found in any of {len(clips)} videos, such as {clips[0].video.path}")
+        raise InputError(f"no face was found in any of {len(clips)} videos, such as {clips[0].video}")
     if len(usable) < len(clips):
         log.warning("%d of %d videos show no face and are left out", len(clips) - len(usable), len(clips))
     return usable
+
+
+def _video(source: Source) -> Path:
+    if source.video is None:
+        raise InputError(f"{source.path or source.speaker}: has no video of the speaker's face")
+    return source.video
 
 
 def _stamp(path: Path) -> str:
@@ -121,26 +117,26 @@ def _stamp(path: Path) -> str:
     return f"{path.absolute()} {status and status.st_size} {status and status.st_mtime_ns}"
 
 
-def _tracked(folder: Path, video: FaceVideo) -> TalkingClip:
-    if not (file := _entry(folder, _content(video.path))).exists():
+def _tracked(folder: Path, video: Path) -> TalkingClip:
+    if not (file := _entry(folder, _content(video))).exists():
         # Imported here, so that a machine that is given the cache trains without PyAV and LiteRT.
         from lipsplit.media.recording import open_recording
 
-        recording = open_recording(video.path)
+        recording = open_recording(video)
         if recording.picture is None:
-            raise InputError(f"{video.path}: has no video stream")
+            raise InputError(f"{video}: has no video stream")
         _store(file, recording.sound[:], _tracker().track_one(recording.picture))
     return _described(file, video)
 
 
-def _dubbed(folder: Path, dubbed: Dubbed) -> TalkingClip:
-    path, sound = dubbed.video.path, dubbed.sound[:]
+def _dubbed(folder: Path, source: Source) -> TalkingClip:
+    path, sound = _video(source), source.sound[:]
     landmarks = path.with_suffix(".pkl")
     file = _entry(folder, _content(path) + sound.tobytes() + (_content(landmarks) if landmarks.exists() else b""))
     if not file.exists():
         next(_frames_of(path).frames(), None)  # A damaged video fails now, and not in the middle of an epoch.
         _store(file, sound, read_landmarks(landmarks) or _tracker().track_one(_frames_of(path)))
-    return _described(file, dubbed.video)
+    return _described(file, path, source.speaker)
 
 
 def _content(path: Path) -> bytes:
@@ -166,9 +162,9 @@ def _store(file: Path, sound: Floats, face: FaceTrack) -> None:
         scratch.write_bytes(safetensors.numpy.save(arrays))
 
 
-def _described(file: Path, video: FaceVideo) -> TalkingClip:
+def _described(file: Path, video: Path, speaker: str = "") -> TalkingClip:
     quality = read_cached(file)["quality"]
-    return TalkingClip(file, video, len(quality), int(np.count_nonzero(quality)))
+    return TalkingClip(file, video, speaker, len(quality), int(np.count_nonzero(quality)))
 
 
 def _frames_of(path: Path) -> FrameSource:

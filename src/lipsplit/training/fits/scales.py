@@ -5,40 +5,37 @@ import json
 import logging
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from omegaconf import DictConfig
+from pydantic import PositiveInt
 
 from lipsplit.associate.activity import frame_power, stream_activity
-from lipsplit.associate.solo import with_samples, with_solo_voices
-from lipsplit.associate.talkers import lead_of_diagonal
-from lipsplit.associate.votes.evidence import Vote
+from lipsplit.associate.fusion import Vote, mean_scores
+from lipsplit.associate.talkers import with_samples, with_solo_voices
 from lipsplit.associate.votes.scales import SCALES_FILE, Scale, read_scales, write_scales
-from lipsplit.challenge.clips import read_clip
-from lipsplit.data.corpora.challenge import list_clips
-from lipsplit.data.datasets.remix import read_remix
-from lipsplit.data.datasets.separation_examples import GivenMixture
+from lipsplit.challenge.infer import read_clip
+from lipsplit.data.datasets.source_split import split_corpus
 from lipsplit.data.preparation import report_faults
-from lipsplit.errors import ConfigError, InputError, ModelError
+from lipsplit.data.records import Mixture
+from lipsplit.errors import InputError, ModelError
 from lipsplit.files import check_writable
 from lipsplit.losses.si_snr import match_by_si_snr
-from lipsplit.pipeline.loading import assemble, vote_identity
+from lipsplit.pipeline.loading import assemble
 from lipsplit.pipeline.pipeline import Pipeline
-from lipsplit.pipeline.settings import EnhanceSettings, read_settings
+from lipsplit.pipeline.settings import read_settings
+from lipsplit.pipeline.votes import vote_identity
 from lipsplit.progress import Progress
+from lipsplit.settings import validate
 from lipsplit.training.calibration import fit_calibration
-from lipsplit.training.task import data_root
+from lipsplit.training.settings import DataSettings, RunSettings, resolved
 from lipsplit.types import Clip, Floats, padded_span
 
 SOLO_POWER, SPEECH_POWER = 10.0, 1e-3  # Over the other source, and of its own loudest frame.
 
 log = logging.getLogger(__name__)
-
-Case = tuple[Path, GivenMixture]  # A clip's folder, and its answers.
 
 
 class Trial(NamedTuple):
@@ -52,26 +49,36 @@ class Trial(NamedTuple):
     counts: np.ndarray
 
 
+class ScalesDataSettings(DataSettings):
+    most_clips: PositiveInt | None
+
+
+class ScalesSettings(RunSettings):
+    data: ScalesDataSettings
+    device: str
+
+
 def fit(config: DictConfig, progress: Progress) -> None:
-    out = Path(config.out).expanduser()
+    job = validate(ScalesSettings, resolved(config))
+    out, data = job.out, job.data
     check_writable(out)
-    training, validation = _read_cases(config.data, progress)
-    settings = replace(read_settings(config.pipeline, None, None), scales=None, enhance=EnhanceSettings())
-    pipeline = assemble(settings, config.device)
-    folders = [[folder.parts[-4:] for folder, _ in side] for side in (training, validation)]
-    request = hashlib.sha256(repr([pipeline.fingerprint, folders, config.data.most_clips]).encode()).hexdigest()[:32]
+    settings = read_settings(config.pipeline).changed(scales=None, enhance={})
+    training, validation = _read_clips(data, progress)
+    pipeline = assemble(settings, job.device)
+    names = [[tuple(clip.name.split("/")) for clip in side] for side in (training, validation)]
+    request = hashlib.sha256(repr([pipeline.fingerprint, names, data.most_clips]).encode()).hexdigest()[:32]
     with suppress(ModelError):
         if read_scales(out) and json.loads((out / SCALES_FILE).read_bytes()).get("request") == request:
             return log.info("The scales in %s are fitted already", out)
-    fitted = _try_votes(training, pipeline, config.data, progress, fitting=True)
-    held = _try_votes(validation[: config.data.most_clips], pipeline, config.data, progress, fitting=False)
+    fitted = _try_votes(training, pipeline, data, progress, fitting=True)
+    held = _try_votes(validation[: data.most_clips], pipeline, data, progress, fitting=False)
     scales = {
         name: fit_scale(name, [trials[name] for trials in fitted], vote_identity(name, settings, pipeline.models))
         for name in settings.votes
     }
     margins = {name: np.array([trials[name].margin for trials in held]) for name in scales}
-    says = [settings.votes[name].weight * np.tanh(margins[name] / scale.margin) for name, scale in scales.items()]
-    tallies = {name: _tally(values) for name, values in (margins | {"together": np.sum(says, axis=0)}).items()}
+    fused = [settings.votes[name].weight * np.tanh(margins[name] / scale.margin) for name, scale in scales.items()]
+    tallies = {name: _tally(values) for name, values in (margins | {"together": np.sum(fused, axis=0)}).items()}
     write_scales(out, scales, {"clips": len(fitted), "held_out": tallies, "request": request})
     for name, tally in tallies.items():
         log.info("Held out, %s: %s", name, ", ".join(f"{count} {what}" for what, count in tally.items()))
@@ -79,12 +86,12 @@ def fit(config: DictConfig, progress: Progress) -> None:
 
 
 def trial_of(vote: Vote, clip: Clip, streams: Floats, activity: Floats) -> Trial:
-    evidence = vote.scorer.score(clip, streams)
-    ballot = replace(vote, weight=1.0, calibrated=False).count(evidence, activity)
-    lags, faces = ballot.lags + evidence.values.shape[2] // 2, np.arange(len(clip.faces))
-    weights = ballot.weights * activity[:, None].astype(np.float64)
+    evidence = vote.evidence(clip, streams)
+    means = mean_scores(evidence)
+    lags, faces = means.lags + evidence.values.shape[2] // 2, np.arange(len(clip.faces))
+    weights = means.weights * activity[:, None].astype(np.float64)
     sums = (evidence.values[:, faces, lags] * weights).sum(-1)
-    return Trial(float(lead_of_diagonal(ballot).sum()), sums, weights.sum(-1))
+    return Trial(float(means.margins.sum()), sums, weights.sum(-1))
 
 
 def fit_scale(name: str, trials: Sequence[Trial], fitted_for: dict) -> Scale:
@@ -111,36 +118,31 @@ def _tally(margins: np.ndarray) -> dict[str, int]:
     }
 
 
-def _read_cases(data: DictConfig, progress: Progress) -> tuple[list[Case], list[Case]]:
-    """Those to fit on and those held out, of every track, with no source on both sides."""
-    if data.split != "dev":
-        raise ConfigError("the challenge's test set has no references to fit on; use data=challenge_dev")
-    if data.most_clips is not None and data.most_clips < 1:
-        raise ConfigError(f"data.most_clips must be 1 or more, or null for all, not {data.most_clips}")
-    root = data_root(data)
-    split = read_remix(root, data.tracks, data.validation_share, data.skip_bad, progress).split
-    clips = list_clips(root, data.split, data.tracks, ["remix"])
+def _read_clips(data: ScalesDataSettings, progress: Progress) -> tuple[list[Mixture], list[Mixture]]:
+    """Those to fit on and those held out, of every track and in a random order, with no source on both sides."""
+    corpus = data.corpus()
+    split = split_corpus(corpus, data.validation_share, data.skip_bad, data.where, progress)
 
-    def cases(mixtures: Sequence[GivenMixture]) -> list[Case]:
-        named = {mixture.name: mixture for mixture in mixtures}
-        found = [(clip.folder, named[name]) for clip in clips if (name := f"remix/{clip.folder.name}") in named]
+    def of_every_track(mixtures: Sequence[Mixture]) -> list[Mixture]:
+        recordings = {mixture.recording for mixture in mixtures}
+        found = [clip for clip in [*corpus.train, *corpus.validation] if clip.recording in recordings]
         return [found[index] for index in np.random.default_rng(0).permutation(len(found))]
 
-    return cases(split.training), cases(split.validation)
+    return of_every_track(split.training), of_every_track(split.validation)
 
 
 def _try_votes(
-    cases: Sequence[Case], pipeline: Pipeline, data: DictConfig, progress: Progress, fitting: bool
+    mixtures: Sequence[Mixture], pipeline: Pipeline, data: ScalesDataSettings, progress: Progress, fitting: bool
 ) -> list[Mapping[str, Trial]]:
     """Stops after `data.most_clips`, or later if a vote has not been cast by then.
 
     Few clips may show a face talking alone, so for `fitting` the references tell where one does if the lips do not.
     """
     trials: list[Mapping[str, Trial]] = []
-    faults, wanted = [], min(data.most_clips or len(cases), len(cases))
-    for done, (folder, mixture) in enumerate(cases, 1):
+    faults, wanted = [], min(data.most_clips or len(mixtures), len(mixtures))
+    for done, mixture in enumerate(mixtures, 1):
         try:
-            clip = read_clip(folder, pipeline)
+            clip = read_clip(mixture, pipeline)
             references = np.stack([padded_span(source.sound[:], 0, len(clip.mixture)) for source in mixture.sources])
             streams = _in_order(pipeline.separator.separate([clip.mixture], pad=True)[0].sound[:].T, references)
             clip = with_solo_voices(clip, activity := stream_activity(streams.T, clip.mixture))
@@ -148,7 +150,7 @@ def _try_votes(
             trials.append({vote.name: trial_of(vote, clip, streams, activity) for vote in pipeline.votes})
         except InputError as error:
             faults.append(str(error))
-        progress("Casting the votes", done, max(wanted, done))
+        progress("Scoring the votes", done, max(wanted, done))
         if done >= wanted and all(any(trial[vote.name].margin for trial in trials) for vote in pipeline.votes):
             break
     report_faults(faults, len(trials) + len(faults), "clips", data.skip_bad)

@@ -1,86 +1,97 @@
-"""Training SFA's AV-CLIP, whose backbones see a whole piece and whose heads see a stretch of it."""
+"""Training SFA's AV-CLIP, whose backbones see a whole piece and whose heads see a crop of it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import torch
 import torch.nn.functional as F
-from omegaconf import OmegaConf
+from omegaconf import DictConfig
 from torch import Tensor, nn
 
 from lipsplit.associate.votes.lip_inputs import crop_of
+from lipsplit.checkpoints import load_model
 from lipsplit.checkpoints.backbones import pretrained_avclip
-from lipsplit.data.corpora.face_corpora import FaceVideo
-from lipsplit.data.datasets.av_examples import AVBatch, PieceReader, Stretches, Trials, stack_rows
+from lipsplit.data.datasets.av_examples import AVBatch, PieceCrops, PiecePairs, PieceReader, stack_rows
 from lipsplit.errors import ConfigError, model_hint
 from lipsplit.faces.crop import LipCrop
 from lipsplit.models.matchers.pretrained_encoder import PretrainedEncoder
-from lipsplit.models.registry import load_model
-from lipsplit.progress import Progress
+from lipsplit.progress import Progress, no_progress
+from lipsplit.settings import validate
 from lipsplit.training import feature_cache
 from lipsplit.training.batches import Batches
 from lipsplit.training.contrastive import ContrastiveTask, Embedded
-from lipsplit.training.face_data import find_videos, read_face_data, separated_voices
+from lipsplit.training.face_data import FaceDataSettings, read_face_data, separated_voices
+from lipsplit.training.settings import TaskSettings, resolved
 from lipsplit.types import FRAME_RATE, Floats
 
 Encoder = Callable[[Tensor, Tensor], Tensor]  # From inputs and their valid frames to (batch, frames, width).
 
 
+class AVClipSettings(TaskSettings):
+    data: FaceDataSettings
+
+
 class AVClipTask(ContrastiveTask):
-    @cached_property
-    def videos(self) -> list[FaceVideo]:
-        return find_videos(self.config.data)
+    """Trains AV-CLIP on single talking faces, or on mixtures that have a video of each speaker."""
+
+    schema = AVClipSettings
+    settings: AVClipSettings
+
+    def __init__(
+        self, config: DictConfig, progress: Progress = no_progress, resumed: Mapping[str, Any] | None = None
+    ) -> None:
+        # A missing corpus is reported before a gigabyte of weights is fetched.
+        self.corpus = validate(self.schema, resolved(config)).data.corpus()
+        super().__init__(config, progress, resumed)
 
     @property
     def crop(self) -> LipCrop | None:
         return crop_of(self.model.video)
 
     def new_model(self) -> tuple[dict[str, Any], nn.Module]:
-        self.videos  # noqa: B018  A missing corpus is reported before a gigabyte is fetched.
-        settings = cast(dict[str, Any], OmegaConf.to_container(self.config.model, resolve=True))
-        return pretrained_avclip(settings) if settings["architecture"] == "avclip" else super().new_model()
+        model = self.settings.model
+        return pretrained_avclip(model) if model.get("architecture") == "avclip" else super().new_model()
 
     def read_data(self, progress: Progress) -> tuple[Batches, Batches]:
-        data, crop = self.config.data, self.crop
+        data, crop = self.settings.data, self.crop
         if data.degrade_probability and (data.features or crop is None):
             raise ConfigError(
-                "data.degrade_probability spoils pixels, so it needs a pixel encoder and data.features=null"
+                "data.degrade_probability degrades pixels, so it needs a pixel encoder and data.features=null"
             )
-        self.faces = read_face_data(data, self.videos, progress)
-        self.reader = PieceReader(crop, Path(data.features).expanduser() if data.features else None)
-        self.separated: dict[Path, Floats] = {}
+        self.faces = read_face_data(data, self.corpus, progress)
+        self.reader = PieceReader(crop, data.features)
+        self.separated: dict[Path | None, Floats] = {}
         frames = round(data.segment_seconds * FRAME_RATE)
-        stretches = Stretches(self.faces.pieces, self.reader, frames, data.degrade_probability, data.shuffle_audio)
+        crops = PieceCrops(self.faces.pieces, self.reader, frames, data.degrade_probability, data.shuffle_audio)
         heard = replace(self.reader, cache=None, voices=self.separated) if self.faces.mixtures else self.reader
         return (
-            Batches.of(stretches, stack_rows, data.passes),
-            Batches.of(Trials(self.faces.pairs, heard, frames), stack_rows, data.validation_passes, size=8),
+            Batches.of(crops, stack_rows, data.passes),
+            Batches.of(PiecePairs(self.faces.pairs, heard, frames), stack_rows, data.validation_passes, size=8),
         )
 
     def prepare(self, device: torch.device, rank: int, ranks: int, progress: Progress) -> None:
-        pieces = list(self.faces.pieces)
+        data, pieces = self.settings.data, list(self.faces.pieces)
         if self.faces.mixtures:
             with model_hint(
                 "Validation is on separated speech: train experiment=separator_remix first, "
                 "or name a separator with data.separator=RUN"
             ):
-                separator, _ = load_model(str(self.config.data.separator), "separator")
+                separator = load_model(data.separator, allow_imports=self.settings.allow_imports).model
             self.separated.update(separated_voices(self.faces, separator, device, progress))
         else:
             pieces += [piece for pair in self.faces.pairs for piece in pair]
         if folder := self.reader.cache:
             feature_cache.claim(folder, self.model, self.description)
             share, live = list(dict.fromkeys(pieces))[rank::ranks], replace(self.reader, cache=None)
-            feature_cache.fill(folder, share, live, self.model, self.config.data.workers, progress)
+            feature_cache.fill(folder, share, live, self.model, data.workers, progress)
 
     def embed(self, batch: AVBatch) -> Embedded:
-        return embed_stretches(self.model.audio, self.model.video, batch)
+        return embed_crops(self.model.audio, self.model.video, batch)
 
 
-def embed_stretches(audio_encoder: Encoder, video_encoder: Encoder, batch: AVBatch) -> Embedded:
+def embed_crops(audio_encoder: Encoder, video_encoder: Encoder, batch: AVBatch) -> Embedded:
     places = torch.arange(int(batch.frames.max()), device=batch.frames.device)
     inside = places < batch.frames[:, None]
     audio, _ = _embed(audio_encoder, batch.audio, batch.heard, batch.audio_start[:, None] + places, inside)

@@ -1,36 +1,46 @@
 """Training the light AV-CLIP on landmarks, with so much augmentation that one speaker is enough."""
 
-from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
 
 import torch
+from pydantic import NonNegativeInt, PositiveInt
 from torch import Tensor
 
-from lipsplit.data.augment.rng import Rng
-from lipsplit.data.corpora.face_corpora import list_videos
-from lipsplit.data.datasets.lip_batches import LipBatch, lip_batch
-from lipsplit.data.datasets.talking_faces import TalkingClip, tracked_clips
+from lipsplit.data.datasets.lip_batches import LipBatch, read_lip_batch
+from lipsplit.data.datasets.talking_faces import TalkingClip
 from lipsplit.losses.infonce import symmetric_infonce
 from lipsplit.progress import Progress
 from lipsplit.training.batches import Batches
 from lipsplit.training.contrastive import ContrastiveTask, Embedded, share_right
-from lipsplit.training.task import data_root, hold_out
+from lipsplit.training.face_data import talking_clips
+from lipsplit.training.settings import LoaderSettings, Seconds, TaskSettings
 from lipsplit.types import FRAME_RATE
 
 
+class LandmarkDataSettings(LoaderSettings):
+    segment_seconds: Seconds
+    edge_frames: NonNegativeInt
+    augment: bool
+    validation_passes: PositiveInt
+
+
+class LandmarkMatcherSettings(TaskSettings):
+    data: LandmarkDataSettings
+
+
 class LandmarkMatcherTask(ContrastiveTask):
-    score = "one_face_accuracy"
+    """Trains the matcher that ships in the package."""
+
+    score, schema = "one_face_accuracy", LandmarkMatcherSettings
+    settings: LandmarkMatcherSettings
 
     def read_data(self, progress: Progress) -> tuple[Batches, Batches]:
-        data, root = self.config.data, data_root(self.config.data)
-        videos = list_videos(data.corpus, root, data.get("subsets"), data.get("how_to_get"))
-        clips = tracked_clips(videos, Path(data.cache).expanduser() / "faces", progress, data.workers, data.skip_bad)
-        training, validation = hold_out(clips, data.validation_share, root)
+        data = self.settings.data
+        training, validation = talking_clips(data, data.corpus(), progress, by_speaker=False)
 
-        def batches(chosen: list[TalkingClip], passes: int) -> Batches:
-            make = partial(_batch, chosen, round(data.segment_seconds * FRAME_RATE), data.augment)
-            return Batches(make, len(chosen), passes)
+        def batches(clips: list[TalkingClip], passes: int) -> Batches:
+            make = partial(read_lip_batch, clips, round(data.segment_seconds * FRAME_RATE), data.augment)
+            return Batches(make, len(clips), passes)
 
         return batches(training, data.passes), batches(validation, data.validation_passes)
 
@@ -40,7 +50,7 @@ class LandmarkMatcherTask(ContrastiveTask):
 
     def losses(self, batch: LipBatch) -> dict[str, Tensor]:
         # Convolutions can tell how far a frame is from the ends of a crop, which would give the answer away.
-        edge = self.config.data.edge_frames
+        edge = self.settings.data.edge_frames
         video, audio, valid = (tensor[:, edge : tensor.shape[1] - edge] for tensor in self.embed(batch))
         return {"loss": symmetric_infonce(video, audio, valid, self.sharpness)}
 
@@ -50,9 +60,3 @@ class LandmarkMatcherTask(ContrastiveTask):
 
     def accuracies(self, margins: Tensor, seen: Tensor) -> dict[str, float]:
         return {"one_face_accuracy": share_right(margins[seen])}
-
-
-def _batch(
-    clips: Sequence[TalkingClip], frames: int, augment: bool, chosen: Sequence[int], draws: Sequence[Rng]
-) -> LipBatch:
-    return lip_batch([clips[index].read() for index in chosen], frames, draws[0], augment)

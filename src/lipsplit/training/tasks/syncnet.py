@@ -1,24 +1,29 @@
 """Fine-tuning SyncNet with AV-CLIP's trainer: each window must pick out its own moment, as in Perfect Match."""
 
-import logging
 from typing import Any
 
 import torch
+from pydantic import PositiveFloat
 from torch import Tensor, nn
 
-from lipsplit.checkpoints.releases import load_network
+from lipsplit.checkpoints import load_model
 from lipsplit.data.datasets.av_examples import AVBatch
 from lipsplit.faces.crop import LipCrop
 from lipsplit.models.matchers.syncnet import FACE_CROP
-from lipsplit.models.registry import STAND_IN, build_model
+from lipsplit.models.registry import build_model
 from lipsplit.training.contrastive import Embedded
-from lipsplit.training.tasks.avclip import AVClipTask
+from lipsplit.training.tasks.avclip import AVClipSettings, AVClipTask
 
-log = logging.getLogger(__name__)
+
+class SyncNetSettings(AVClipSettings):
+    temperature: PositiveFloat
 
 
 class SyncNetTask(AVClipTask):
-    role = "syncnet"
+    """Fine-tunes the published SyncNet, on AV-CLIP's data."""
+
+    role, schema = "syncnet", SyncNetSettings
+    settings: SyncNetSettings
 
     @property
     def crop(self) -> LipCrop:
@@ -26,16 +31,13 @@ class SyncNetTask(AVClipTask):
 
     @property
     def sharpness(self) -> float:
-        return 1 / self.config.temperature
+        return 1 / self.settings.temperature
 
     def new_model(self) -> tuple[dict[str, Any], nn.Module]:
-        self.videos  # noqa: B018  A missing corpus is reported before anything is fetched.
-        start = load_network(str(self.config.model.pretrained), self.role, setting="model.pretrained=")
-        if start.description.get(STAND_IN):
-            log.warning("%s is a stand-in with random weights", self.config.model.pretrained)
-        description = {"crop": FACE_CROP} | start.description | {"unit_length": True}
+        start = load_model(str(self.settings.model["pretrained"]), self.role, setting="model.pretrained=").checkpoint
+        description = {"crop": FACE_CROP} | start.model | {"unit_length": True}
         model = build_model(description, self.role)
-        model.load_state_dict(start.model.state_dict())
+        model.load_state_dict(start.tensors)
         return description, model
 
     def calibrate(self, slope_and_threshold: Tensor) -> None:

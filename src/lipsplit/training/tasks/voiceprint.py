@@ -1,57 +1,74 @@
 """Training the small voice embedding, by naming the training voices with a margin."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from omegaconf import DictConfig
+from pydantic import Field, PositiveFloat
 from torch import Tensor, nn
 
-from lipsplit.data.augment.rng import Rng
-from lipsplit.data.corpora.speakers import list_speakers
 from lipsplit.data.datasets.voice_batches import SPEEDS, VoiceBatch, voice_batch
+from lipsplit.data.records import Source
 from lipsplit.errors import ConfigError
 from lipsplit.models.speakers.voiceprint import Voiceprint
-from lipsplit.progress import Progress
+from lipsplit.progress import Progress, no_progress
+from lipsplit.settings import Settings
 from lipsplit.training.batches import Batches
 from lipsplit.training.calibration import fit_calibration
-from lipsplit.training.separation_data import speech_of
-from lipsplit.training.task import Rows, Task, data_root, hold_out
-from lipsplit.types import FRAME_RATE, SAMPLE_RATE, Sound
+from lipsplit.training.separation_data import speech_by_speaker
+from lipsplit.training.settings import LoaderSettings, Seconds, TaskSettings
+from lipsplit.training.task import Rows, Task
+from lipsplit.types import FRAME_RATE, SAMPLE_RATE
 
 ENROLLED_CROPS = 3
 
 
-class VoiceprintTask(Task):
-    """Validation is on speakers that training never hears."""
+class VoiceDataSettings(LoaderSettings):
+    segment_seconds: Seconds
+    validation_passes: int = Field(gt=ENROLLED_CROPS)
 
-    role, score = "voiceprint", "accuracy"
+
+class MarginSettings(Settings):
+    margin: float
+    scale: PositiveFloat
+
+
+class VoiceprintSettings(TaskSettings):
+    data: VoiceDataSettings
+    loss: MarginSettings
+
+
+class VoiceprintTask(Task):
+    """Trains a speaker embedding with an additive-margin softmax. Validation is on other speakers."""
+
+    role, score, schema = "voiceprint", "accuracy", VoiceprintSettings
+    settings: VoiceprintSettings
     model: Voiceprint
 
-    def __init__(self, config: DictConfig, progress: Progress, resumed: Mapping[str, Any] | None = None) -> None:
+    def __init__(
+        self, config: DictConfig, progress: Progress = no_progress, resumed: Mapping[str, Any] | None = None
+    ) -> None:
         super().__init__(config, progress, resumed)
         width = self.model.encoder.stack.exit.out_features
         self.voices = nn.Parameter(0.1 * torch.randn(self.training_batches.items, width))
 
     def read_data(self, progress: Progress) -> tuple[Batches, Batches]:
-        data, root = self.config.data, data_root(self.config.data)
-        if data.validation_passes <= ENROLLED_CROPS:
-            raise ConfigError(f"data.validation_passes must be over {ENROLLED_CROPS}, the crops that enrol a voice")
-        speakers = [source.sound for source in speech_of(data, list_speakers(root, data.how_to_get), progress)]
-        training, validation = hold_out(speakers, data.validation_share, root)
+        data = self.settings.data
+        training, validation = speech_by_speaker(data, data.corpus(), progress)
 
-        def batches(chosen: list[Sound], passes: int) -> Batches:
-            make = partial(_batch, chosen, round(data.segment_seconds * SAMPLE_RATE))
-            return Batches(make, len(chosen) * len(SPEEDS), passes)
+        def batches(speakers: list[Source], passes: int) -> Batches:
+            make = partial(voice_batch, [s.sound for s in speakers], round(data.segment_seconds * SAMPLE_RATE))
+            return Batches(make, len(speakers) * len(SPEEDS), passes)
 
         return batches(training, data.passes), batches(validation, data.validation_passes)
 
     def losses(self, batch: VoiceBatch) -> dict[str, Tensor]:
         cosines = self._embed(batch) @ F.normalize(self.voices).T
-        margins = self.config.loss.margin * F.one_hot(batch.voices, len(self.voices))
-        return {"loss": F.cross_entropy(self.config.loss.scale * (cosines - margins), batch.voices)}
+        margins = self.settings.loss.margin * F.one_hot(batch.voices, len(self.voices))
+        return {"loss": F.cross_entropy(self.settings.loss.scale * (cosines - margins), batch.voices)}
 
     def measure(self, batch: VoiceBatch) -> Rows:
         return {"voices": batch.voices, "embeddings": self._embed(batch)}
@@ -67,14 +84,10 @@ class VoiceprintTask(Task):
             torch.cat([crops[ENROLLED_CROPS:] @ voice for crops, voice in zip(heard, against, strict=True)])
             for against in (prints, prints.roll(1, 0))
         )
-        frames = self.config.data.segment_seconds * FRAME_RATE
+        frames = self.settings.data.segment_seconds * FRAME_RATE
         cosines, matching = torch.cat([own, other]), torch.arange(2 * len(own)) < len(own)
         self.model.calibration.copy_(fit_calibration(frames * cosines, torch.full_like(cosines, frames), matching))
         return {"accuracy": ((cosines > self.model.calibration[1].item()) == matching).float().mean().item()}
 
     def _embed(self, batch: VoiceBatch) -> Tensor:
         return F.normalize(self.model(batch.waves).sum(1))
-
-
-def _batch(speakers: Sequence[Sound], samples: int, voices: Sequence[int], draws: Sequence[Rng]) -> VoiceBatch:
-    return voice_batch(speakers, samples, voices, draws[0])
