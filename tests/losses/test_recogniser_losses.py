@@ -34,7 +34,7 @@ def whisper(whisper_folder):
 @pytest.mark.parametrize(("language", "asked"), [("中文", "语音转写成中文"), (None, "语音转写")])
 def test_fun_asr_with_all_embeddings_is_transformers_own_loss(fun_asr_folder, buzz, language, asked):
     loss, wave = FunAsrLoss(fun_asr_folder, language, int16_scale=False, all_embeddings=True), buzz(0)
-    frames = KaldiFbank()(wave / 32768)
+    frames = KaldiFbank()(wave[None] / 32768)[0]
     features = F.pad(frames.T, (3, 3), "replicate").T.unfold(0, 7, 6).mT.flatten(1)[None]
     prompt = loss.tokenizer.encode(
         f"<|im_start|>system\nYou are a helpful assistant.<|im_end|>\n<|im_start|>user\n{asked}："  # noqa: RUF001
@@ -57,7 +57,7 @@ def test_by_default_fun_asr_is_fed_as_the_metric_feeds_it(fun_asr_folder, buzz, 
     loss.network.model.register_forward_hook(lambda _, __, output: lengths.append(output.last_hidden_state.shape[1]))
     loss.each([Stream(wave, wave, "a")])
     assert lengths == [len(loss.before) + kept + len(loss.after) + 1]
-    torch.testing.assert_close(loss.features(wave)[1], KaldiFbank()(wave)[3:10].flatten())
+    torch.testing.assert_close(loss.features(wave)[1], KaldiFbank()(wave[None])[0, 3:10].flatten())
 
 
 def test_sources_without_text_are_left_out_and_no_text_at_all_gives_zero(fun_asr_folder, buzz):
