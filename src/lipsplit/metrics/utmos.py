@@ -2,20 +2,13 @@
 
 import zlib
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 import torch
 
-from lipsplit.checkpoints.foreign import load_strictly
 from lipsplit.models.quality.utmos_inputs import UtmosInputs
 from lipsplit.models.quality.utmosv2 import UTMOSv2
 from lipsplit.types import Floats
-
-
-def load_utmos(weights: Path) -> UTMOSv2:
-    load_strictly(model := UTMOSv2(), weights)
-    return model.eval()
 
 
 class Utmos:

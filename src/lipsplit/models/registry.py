@@ -39,7 +39,6 @@ ARCHITECTURES = {
     "mossformergan": Architecture("denoiser", "enhancers.mossformergan.MossFormerGAN"),
     "utmosv2": Architecture("quality predictor", "quality.utmosv2.UTMOSv2"),
 }
-STAND_IN = "stand_in"
 
 
 def build_model(description: Mapping[str, Any], role: str) -> nn.Module:
@@ -47,7 +46,7 @@ def build_model(description: Mapping[str, Any], role: str) -> nn.Module:
     from torch import nn
 
     arguments = dict(description)
-    arguments.pop(STAND_IN, None)
+    arguments.pop("stand_in", None)  # Not an argument, but a mark that version 0.1 put on random weights.
     name, target = arguments.pop("architecture", None), arguments.pop(TARGET, None)
     if name is not None and target is not None:
         raise ModelError(f"a model has an architecture or a {TARGET}, and this one has both: {name} and {target}")
@@ -120,15 +119,3 @@ def _targets(value: Any) -> Iterator[str]:
 
 def _is_under(target: str, modules: Collection[str]) -> bool:
     return any(f"{target}.".startswith(f"{module}.") for module in modules)
-
-
-def load_model(source: Any, role: str) -> Any:
-    from lipsplit import checkpoints
-
-    return checkpoints.load_model(source, role)
-
-
-def load_weights(model: Any, checkpoint: Any) -> None:
-    from lipsplit import checkpoints
-
-    checkpoints.load_weights(model, checkpoint.tensors, checkpoint.source)
