@@ -1,6 +1,5 @@
 _target_: lipsplit.data.corpora.challenge.challenge
 name: challenge_dev
-corpus: challenge
 root: ${oc.env:LIPSPLIT_DATA,data}/challenge
 split: dev
 tracks: null  # every track that is there, or a list such as [1]

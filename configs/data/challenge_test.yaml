@@ -1,6 +1,5 @@
 _target_: lipsplit.data.corpora.challenge.challenge
 name: challenge_test
-corpus: challenge
 root: ${oc.env:LIPSPLIT_DATA,data}/challenge
 split: test
 tracks: null  # every track that is there, or a list such as [1]

@@ -1,8 +1,6 @@
 # DAVE-Corpus, as `python prepare.py corpus=dave` stores it. Mixtures are rendered as they are read.
 _target_: lipsplit.data.corpora.dave.dave
 name: dave
-corpus: dave
-reader: lipsplit.training.stored_data.read_stored_corpus
 root: ${oc.env:LIPSPLIT_DATA,data}/dave
 subsets: [synthetic, remix, replay]  # an epoch holds each of their items once
 additive: false  # without the rooms and the noise, as in Table 1

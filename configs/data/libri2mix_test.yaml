@@ -1,6 +1,5 @@
 _target_: lipsplit.data.corpora.libri2mix.libri2mix
 name: libri2mix_test
-corpus: libri2mix
 root: ${oc.env:LIPSPLIT_DATA,data}/libri2mix
 split: test
 mode: min

@@ -16,7 +16,7 @@ from hydra import compose, initialize_config_dir
 
 from lipsplit.data import stored_corpus
 from lipsplit.data.augment.rng import Rng
-from lipsplit.data.corpora.manifest import read_manifest
+from lipsplit.data.corpora.manifest import manifest
 from lipsplit.data.datasets.mixture_check import open_mixtures
 from lipsplit.data.stored_corpus import SUBSETS, StoredCorpus
 from lipsplit.dave_corpus import job, shards, transcripts
@@ -159,11 +159,13 @@ def test_transcribing_resumes_and_never_mixes_recognisers(raw, copy, heard, monk
 
 def test_wav_files_hold_the_rendered_audio_and_can_be_read_as_a_manifest(raw, copy, heard):
     prepare(raw, copy, "transcribe=true", "wavs=[synthetic]")
-    written = open_mixtures(read_manifest(copy / "wavs/synthetic.jsonl"), False, no_progress)
+    written = open_mixtures(manifest(copy / "wavs/synthetic.jsonl").train, False, no_progress)
     for file, rendered in zip(written, StoredCorpus.open(copy).mixtures(["synthetic"], transcripts=True), strict=True):
         assert np.abs(file.sound[:] - rendered.sound).max() < 1e-4
         assert np.abs(file.sources[1].sound[:] - rendered.sources[1].sound).max() < 1e-4
-        assert [source[1:] for source in file.sources] == [source[1:] for source in rendered.sources]
+        assert [(source.speaker, source.text) for source in file.sources] == [
+            (source.speaker, source.text) for source in rendered.sources
+        ]
 
 
 def test_wespeaker_compares_the_voices_by_default(raw, tmp_path):

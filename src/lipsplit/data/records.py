@@ -82,28 +82,6 @@ class Mixture:
             raise InputError(f"{self.name}: is not a file; write the corpus as audio files, and use data=manifest")
         return self.sound.path
 
-    @property
-    def key(self) -> str:
-        return self.name
-
-    @property
-    def audio(self) -> Path:
-        return self.path
-
-    @property
-    def voices(self) -> tuple[Voice, ...]:
-        return tuple(Voice(source.path, source.speaker, source.transcript) for source in self.sources)
-
-
-@dataclass(frozen=True)
-class Voice:
-    reference: Path | None = None
-    speaker: str = ""
-    transcript: str | Path | None = None
-
-    def text(self) -> str:
-        return read_text(self.transcript).strip() if isinstance(self.transcript, Path) else self.transcript or ""
-
 
 @dataclass(frozen=True)
 class Corpus:

@@ -19,7 +19,7 @@ FORMAT_VERSION = 1
 DRAWS_FILE, SOUNDS_FOLDER, TRANSCRIPTS_FOLDER = "draws.npz", "sounds", "transcripts"
 type Subset = Literal["synthetic", "remix", "replay", "validation", "synthetic_test"]
 SUBSETS: tuple[Subset, ...] = get_args(Subset.__value__)
-TRAINING_SUBSETS, TRANSCRIBED_SUBSETS = ("synthetic", "remix", "replay"), ("synthetic", "remix")
+TRANSCRIBED_SUBSETS = ("synthetic", "remix")
 ITEMS_PER_TRANSCRIPT_FILE = 250
 # A stretch of one of the files of float16 samples.
 SOUND = np.dtype([("file", "<i4"), ("start", "<i8"), ("stop", "<i8"), ("speaker", "<i4")])
@@ -28,7 +28,10 @@ HOW_TO_GET = "Make it with python prepare.py corpus=dave (see docs/corpus.md), o
 
 @dataclass(frozen=True, eq=False)
 class StoredCorpus:
-    """`sounds` is an array of `SOUND`, which numbers `files` and `speakers`. Each subset is an array of `DRAW`."""
+    """DAVE-Corpus in its folder.
+
+    `sounds` is an array of `SOUND`, which numbers `files` and `speakers`. Each subset is an array of `DRAW`.
+    """
 
     folder: Path
     files: list[str]
@@ -51,7 +54,8 @@ class StoredCorpus:
             raise InputError(f"{path}: is damaged ({error}); delete it, and prepare the corpus again") from error
         ends = np.zeros(len(corpus.files), np.int64)
         np.maximum.at(ends, corpus.sounds["file"], corpus.sounds["stop"])
-        for speech, end in zip(map(corpus._file, range(len(ends))), ends, strict=True):
+        for number, end in enumerate(ends):
+            speech = corpus._file(number)
             if not speech.file.is_file() or len(speech) < end:
                 raise InputError(f"{speech.file}: is missing or cut short; copy the whole of {folder}")
         return corpus
@@ -66,7 +70,8 @@ class StoredCorpus:
         return Excerpt(self._file(file), start, stop)
 
     def mixtures(self, subsets: Sequence[str], additive: bool = False, transcripts: bool = False) -> RenderedMixtures:
-        check_subsets(subsets, SUBSETS, "the subsets")
+        if not set(subsets) <= set(SUBSETS):
+            raise ConfigError(f"the subsets must be a list out of [{','.join(SUBSETS)}], not {subsets}")
         if transcripts:
             for subset in set(subsets).intersection(TRANSCRIBED_SUBSETS):
                 for start in range(0, len(self.draws[subset]), ITEMS_PER_TRANSCRIPT_FILE):
@@ -116,8 +121,3 @@ class RenderedMixtures(Sequence[Mixture]):
         # Where the recogniser heard nothing there is no label.
         texts = [text or None for text in self.corpus.texts(subset, index)] if has_texts else [None] * len(speakers)
         return Mixture(f"{subset}/{index:06d}", mixture, tuple(map(Source, references, speakers, texts, strict=True)))
-
-
-def check_subsets(chosen: Sequence[str], known: Sequence[str], setting: str) -> None:
-    if isinstance(chosen, str) or not isinstance(chosen, Sequence) or any(name not in known for name in chosen):
-        raise ConfigError(f"{setting} must be a list out of [{','.join(known)}], not {chosen}")

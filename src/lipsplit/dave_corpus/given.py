@@ -1,4 +1,4 @@
-"""Sounds that enter the corpus as they are: MUSAN's noise, the dev remix and EchoSet."""
+"""Recordings that enter the corpus as they are: MUSAN's noise, the dev remix and EchoSet."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial

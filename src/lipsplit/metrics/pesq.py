@@ -13,6 +13,3 @@ def pesq(estimate: Floats, reference: Floats) -> float:
         return float(itu.pesq(SAMPLE_RATE, reference, estimate, "wb"))
     except itu.PesqError as error:
         raise ValueError(error.args[0].decode()) from error
-
-
-wideband_pesq = pesq

@@ -1,19 +1,12 @@
 """Speaker embeddings from WeSpeaker's ResNet34, for speaker similarity."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
-from lipsplit.checkpoints import load_model
 from lipsplit.models.speakers.wespeaker import WeSpeakerResNet
 from lipsplit.types import Floats
-
-
-def load_wespeaker(weights: Path) -> WeSpeakerResNet:
-    """From WeSpeaker's own file, less the head that it was trained with."""
-    return load_model(weights, "speaker embedding").model
 
 
 class SpeakerEmbedder:

@@ -12,7 +12,7 @@ from lipsplit.data.records import Corpus
 from lipsplit.errors import ConfigError
 from lipsplit.settings import Settings, UserPath, validate
 
-COMMON_KEYS = {"_target_", "name", "order", "corpus", "how_to_get", "reader"}
+COMMON_KEYS = {"_target_", "name", "order"}
 
 
 class EvaluationData(Settings):

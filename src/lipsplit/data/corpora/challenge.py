@@ -1,4 +1,4 @@
-"""The Real-World AVSE Challenge's folders: which clips there are, and their landmark files."""
+"""The Real-World AVSE Challenge's folders, and its files of landmarks."""
 
 import io
 import json
@@ -7,7 +7,6 @@ import os
 import pickle
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -106,41 +105,6 @@ def _read_entries(manifest: Path) -> dict[str, dict[str, Any]]:
         if not isinstance(name, str) or name in {"", ".."} or Path(name).name != name:
             raise InputError(f'{manifest}: entry {number} needs a "mix_id": the name of its folder, in quotes')
     return {entry["mix_id"]: entry for entry in entries}
-
-
-@dataclass(frozen=True)
-class ChallengeClip:
-    track: int
-    split: str
-    scene: str
-    folder: Path
-
-    @property
-    def key(self) -> str:
-        """The clip's folder inside a submission."""
-        return f"track{self.track}/{self.split}/{self.scene}/{self.folder.name}"
-
-
-def list_clips(
-    root: str | Path, split: str, tracks: Sequence[int] | None = None, scenes: Sequence[str] = SCENES
-) -> list[ChallengeClip]:
-    """The clips of a split, from the folders alone. Without `tracks`, of every track that is there.
-
-    `root` holds `track1/` and `track2/`, or is the folder of one track, or of one split.
-    """
-    for name, chosen, known in (("tracks", tracks, TRACKS), ("scenes", scenes, SCENES)):
-        if chosen is not None and not (isinstance(chosen, Sequence) and chosen and all(x in known for x in chosen)):
-            raise ConfigError(f"data.{name} must be a list such as [{','.join(map(str, known))}], not {chosen}")
-    clips = [
-        ChallengeClip(track, split, scene, folder)
-        for track, split_folder in _split_folders(Path(root).expanduser(), split, tracks).items()
-        for scene in SCENES
-        if scene in scenes
-        for folder in sorted((split_folder / scene).glob("[!.]*/"))
-    ]
-    if not clips:
-        raise InputError(f"{root}: has no {split} clips of {' or '.join(scenes)}")
-    return clips
 
 
 def _split_folders(root: Path, split: str, tracks: Sequence[int] | None) -> dict[int, Path]:

@@ -2,7 +2,7 @@
 
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from lipsplit.data.records import Corpus, Mixture, Source
 from lipsplit.data.sound_files import SoundFile
@@ -88,10 +88,3 @@ def _split_folder(root: Path, split: str, mode: str) -> Path:
 
 def _chapter_texts(listing: Path) -> dict[str, str]:
     return {utterance: text for utterance, _, text in (line.partition(" ") for line in read_text(listing).splitlines())}
-
-
-def read_libri2mix(root: str | Path, split: Any, *options: Any) -> list[Mixture]:
-    from lipsplit.data.corpora import read_corpus
-
-    keys = dict(zip(("mode", "mixture", "librispeech"), options, strict=False))
-    return list(read_corpus({"_target_": f"{__name__}.libri2mix", "root": root, "split": split, **keys}).test)

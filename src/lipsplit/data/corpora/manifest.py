@@ -93,8 +93,3 @@ def _utterance(row: dict[str, str], path: Path, where: str) -> Mixture:
         return row[found[0]]
 
     return Mixture.of_speech(file_in(path, cell(AUDIO_COLUMNS)), cell(SPEAKER_COLUMNS))
-
-
-def read_manifest(root: str | Path) -> list[Mixture]:
-    corpus = manifest(Path(root).expanduser())
-    return [*corpus.train, *corpus.validation, *corpus.test]

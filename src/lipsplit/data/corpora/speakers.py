@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from lipsplit.data.preparation import cache_lock, in_workers, report_faults
-from lipsplit.data.records import Corpus, Mixture, files_by_speaker
+from lipsplit.data.records import Corpus, Mixture
 from lipsplit.data.sound_files import DecodedSpeech, read_resampled
 from lipsplit.errors import InputError, LipsplitError
 from lipsplit.files import atomic_path
@@ -37,10 +37,6 @@ def speakers(root: UserPath) -> Corpus:
             "of audio files, as LibriSpeech's train-clean-100 does, or pass data.root=FOLDER."
         )
     return Corpus(utterances)
-
-
-def list_speakers(root: Path, how_to_get: str) -> dict[str, list[Path]]:
-    return files_by_speaker(speakers(root).train)
 
 
 def decoded_speakers(
