@@ -273,7 +273,7 @@ def test_changed_settings_or_data_are_refused_but_moved_data_is_not(train, separ
     with pytest.raises(ConfigError, match=r"trainer.max_epochs=2, not 3"):
         train(*settings, "trainer.max_epochs=3")
     next(moved.glob("*/*/train-360/mix_clean/*")).unlink()
-    with pytest.raises(InputError, match=r"8 training.*now has 7"):
+    with pytest.raises(InputError, match=r"8 training.*now has 7 training"):
         train(*settings, "data.root=moved")
 
 

@@ -5,11 +5,14 @@ from collections.abc import Sequence
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torchaudio.transforms import Resample
 
 from lipsplit.losses.stream import Stream, StreamLoss
+from lipsplit.types import SAMPLE_RATE
 
-RATE, UP, DOWN = 10_000, 5, 8
-FILTER_REACH, KAISER_BETA = 290, 5.653  # A low-pass with 60 dB of rejection, in samples at UP times 16 kHz.
+RATE = 10_000
+# pystoi's low-pass, which has 60 dB of rejection.
+FILTER = {"resampling_method": "sinc_interp_kaiser", "lowpass_filter_width": 36.25, "rolloff": 1.0, "beta": 5.653}
 FRAME, HOP, FFT_SIZE = 256, 128, 512
 BANDS, LOWEST_CENTRE_HZ = 15, 150
 SEGMENT_FRAMES = 30
@@ -21,13 +24,12 @@ TINY = 1e-12
 class StoiLoss(StreamLoss):
     """One minus STOI. A reference with under 0.4 s of speech has no STOI, and is left out."""
 
-    phases: Tensor
     window: Tensor
     bands: Tensor
 
     def __init__(self) -> None:
         super().__init__()
-        self.register_buffer("phases", _resampling_phases(), persistent=False)
+        self.resample = Resample(SAMPLE_RATE, RATE, **FILTER)
         self.register_buffer("window", torch.hann_window(FRAME + 2, periodic=False)[1:-1], persistent=False)
         edges = (LOWEST_CENTRE_HZ * 2 ** ((torch.arange(BANDS + 1) - 0.5) / 3) * FFT_SIZE / RATE).round()
         bins = torch.arange(FFT_SIZE // 2 + 1)[:, None]
@@ -52,9 +54,7 @@ class StoiLoss(StreamLoss):
     def _frames(self, wave: Tensor) -> Tensor:
         # STOI ignores gain. Taking it out keeps `TINY` far below a quiet recording.
         wave = wave / wave.detach().abs().max().clamp_min(1e-5)
-        reach = FILTER_REACH // UP
-        padded = F.pad(wave, (reach, reach + 2 * DOWN))
-        resampled = F.conv1d(padded[None], self.phases, stride=DOWN).T.flatten()[: -(-len(wave) * UP // DOWN)]
+        resampled = self.resample(wave)
         return resampled[:-1].unfold(0, FRAME, HOP) * self.window
 
     def _speech(self, frames: Tensor) -> Tensor:
@@ -67,13 +67,3 @@ class StoiLoss(StreamLoss):
         spectra = torch.fft.rfft(joined[:-1].unfold(0, FRAME, HOP) * self.window, FFT_SIZE)
         power = (spectra.real.square() + spectra.imag.square()) @ self.bands
         return (power + TINY).sqrt().unfold(0, SEGMENT_FRAMES, 1)
-
-
-def _resampling_phases() -> Tensor:
-    """(UP, 1, taps): for every DOWN samples in, filter n gives the nth of the UP samples out."""
-    lags = torch.arange(-FILTER_REACH, FILTER_REACH + 1)
-    low_pass = torch.sinc(lags / DOWN) * torch.kaiser_window(len(lags), periodic=False, beta=KAISER_BETA)
-    low_pass *= UP / low_pass.sum()
-    taps = torch.arange(-FILTER_REACH // UP, FILTER_REACH // UP + DOWN)
-    wanted = DOWN * torch.arange(UP)[:, None] - UP * taps
-    return ((wanted[..., None] == lags) * low_pass).sum(-1)[:, None]

@@ -43,7 +43,7 @@ class BestWeights(pl.Callback):
         score, state = task.summary[task.score], task.state
         if math.isfinite(score) and score >= state.best_score:
             state.best_score, state.best_step = score, state.step
-            if trainer.is_global_zero and not task.config.trainer.fast_dev_run:
+            if trainer.is_global_zero and not task.settings.trainer.fast_dev_run:
                 write_checkpoint(task.settings.out / BEST_OF_RUN, task.description, task.model.state_dict())
 
 
@@ -88,16 +88,17 @@ class LastCheckpoint(Checkpoint):
     """
 
     def __init__(self, deadline: float) -> None:
-        self.deadline, self.validate_at_start = deadline, False
-        self.terminated, self.saved_at = False, time.monotonic()
+        self.deadline, self.terminated, self.saved_at = deadline, False, time.monotonic()
 
     def on_fit_start(self, trainer: pl.Trainer, task: Any) -> None:
+        if task.validation_due:
+            trainer.num_sanity_val_steps = math.inf
         if not trainer.ckpt_path:
             self._save(trainer, task)  # Best weights with no checkpoint beside them can then only be someone else's.
 
     def on_sanity_check_start(self, trainer: pl.Trainer, task: Any) -> None:
         self.on_train_start(trainer, task)
-        if self.validate_at_start:
+        if task.validation_due:
             trainer.validating = True  # Loggers and callbacks then take it for the whole validation that it is.
             trainer.should_stop = task.finished
 
@@ -129,10 +130,12 @@ class LastCheckpoint(Checkpoint):
 
     def on_validation_end(self, trainer: pl.Trainer, task: Any) -> None:
         if not trainer.sanity_checking:
+            stoppers = trainer.early_stopping_callbacks
+            task.state.stopped_early = trainer.should_stop and any(stop.stopping_reason.value for stop in stoppers)
             self._save(trainer, task)
 
     def _save(self, trainer: pl.Trainer, task: Any) -> None:
-        if not task.config.trainer.fast_dev_run:
+        if not task.settings.trainer.fast_dev_run:
             trainer.save_checkpoint(task.settings.out / LAST_CHECKPOINT, weights_only=False)
         self.saved_at = time.monotonic()
 

@@ -3,16 +3,20 @@
 import csv
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
 import yaml
 from filelock import FileLock, Timeout
+from pytorch_lightning.loggers import CSVLogger, Logger, TensorBoardLogger
+from pytorch_lightning.plugins import TorchCheckpointIO
 
 from lipsplit.checkpoints import BEST_OF_RUN, CONFIG_FILE
-from lipsplit.errors import ConfigError, ModelError, OutputError
+from lipsplit.errors import ConfigError, InputError, ModelError, OutputError
 from lipsplit.files import atomic_path, writing_to
+from lipsplit.models.registry import check_imports
 from lipsplit.settings import dotted, validate
 from lipsplit.training.settings import TaskSettings
 
@@ -21,10 +25,28 @@ SETTINGS_VERSION, CHECKPOINT_VERSION = 1, 2
 LENGTH_KEYS = {"trainer.max_epochs", "trainer.max_steps", "scheduler.budget_minutes"}
 
 
-def read_last_checkpoint(folder: Path) -> dict[str, Any] | None:
-    """The checkpoint of the run under way in `folder`, if there is one. Only tensors and plain values are read."""
+@dataclass
+class RunCheckpointIO(TorchCheckpointIO):
+    """Writes checkpoints atomically, and hands Lightning the one that has been read and checked already."""
+
+    resumed: dict[str, Any]
+
+    def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
+        with atomic_path(Path(path)) as scratch, scratch.open("wb") as file:
+            torch.save(checkpoint | {"format_version": CHECKPOINT_VERSION}, file)
+
+    def load_checkpoint(self, *_: Any, **__: Any) -> dict[str, Any]:
+        checkpoint = self.resumed.copy()
+        self.resumed.clear()  # Or its tensors would stay in memory for the whole job.
+        return checkpoint
+
+
+def read_last_checkpoint(settings: TaskSettings) -> dict[str, Any]:
+    """The checkpoint to resume from, which is empty for a new run. Only tensors and plain values are read."""
+    folder = settings.out
     if not (path := folder / LAST_CHECKPOINT).exists():
-        return None
+        check_unused(folder)
+        return {}
     try:
         checkpoint = torch.load(path, map_location="cpu", weights_only=True)
         version = checkpoint["format_version"]
@@ -37,12 +59,34 @@ def read_last_checkpoint(folder: Path) -> dict[str, Any] | None:
         raise ModelError(f"{folder}: has format version {version}, and this lipsplit reads up to {CHECKPOINT_VERSION}")
     checkpoint = _from_version_1(checkpoint) if version == 1 else checkpoint
     if not checkpoint["global_step"] and not (folder / BEST_OF_RUN).exists():
-        return None  # Nothing was learnt, perhaps for want of memory, so other settings are welcome.
+        return {}  # Nothing was learnt, perhaps for want of memory, so other settings are welcome.
+    _check_same_settings(checkpoint, settings)
+    if checkpoint["model"] != settings.model:
+        check_imports(checkpoint["model"], settings.allow_imports)
     return checkpoint
 
 
-def check_same_settings(checkpoint: Mapping[str, Any], settings: TaskSettings) -> None:
-    """Refuses to resume under settings that would make it another run."""
+def match_to_task(checkpoint: dict[str, Any], task: Any) -> None:
+    """Checks that the data is the same, and does the part of reading version 1 that needs the task."""
+    if checkpoint["sizes"] != task.sizes:
+        before, now = ("{} training and {} validation items".format(*x) for x in (checkpoint["sizes"], task.sizes))
+        raise InputError(
+            f"{task.settings.out}: was started with {before}, and now has {now}; restore them, or choose another out="
+        )
+    weights, step = checkpoint["state_dict"], checkpoint["global_step"]
+    if checkpoint["format_version"] == 1 and hasattr(task, "loss_weights"):
+        weights["loss_weights"] = weights.pop("weights")
+    if checkpoint.get("averaged"):
+        trained = [name for name, parameter in task.model.named_parameters("model") if parameter.requires_grad]
+        checkpoint |= {
+            "current_model_state": weights,
+            "state_dict": weights | dict(zip(trained, checkpoint["averaged"], strict=True)),
+            "averaging_state": {"n_averaged": torch.tensor(step)},
+            "callbacks": {"EMA": {"latest_update_step": step}},
+        }
+
+
+def _check_same_settings(checkpoint: Mapping[str, Any], settings: TaskSettings) -> None:
     stored = checkpoint["settings"]
     if stored["task"] == settings.task:
         stored = validate(type(settings), stored, file=settings.out / LAST_CHECKPOINT).model_dump()
@@ -70,13 +114,14 @@ def check_unused(folder: Path) -> None:
             raise OutputError(f"{folder}: holds a {name} that is not a run's; choose another out=")
 
 
-def read_metrics(folder: Path, last_step: int) -> list[dict[str, Any]]:
-    """The rows that earlier jobs logged up to a step. Later ones were lost with their steps, as is a row cut short."""
-    if not (folder / METRICS_FILE).exists():
-        return []
-    with (folder / METRICS_FILE).open(newline="") as file:
-        rows = [row for row in csv.DictReader(file) if None not in row and None not in row.values()]
-    return [row for row in rows if row.get("step", "").isdigit() and int(row["step"]) <= last_step]
+def loggers(folder: Path, last_step: int, writes: bool) -> list[Logger]:
+    """For `metrics.csv` and `tensorboard/`. What earlier jobs logged after `last_step` was lost with its steps."""
+    table, earlier = CSVLogger(folder, name="", version=""), folder / METRICS_FILE
+    if writes and earlier.exists():  # Lightning begins the file anew.
+        rows = [row for row in csv.DictReader(earlier.read_text().splitlines()) if None not in (*row, *row.values())]
+        table.experiment.metrics += [row for row in rows if row["step"].isdigit() and int(row["step"]) <= last_step]
+        table.save()
+    return [table, TensorBoardLogger(folder, "tensorboard", "", default_hp_metric=False, purge_step=last_step + 1)]
 
 
 @contextmanager
@@ -98,7 +143,7 @@ def run_lock(folder: Path, settings: Mapping[str, Any]) -> Iterator[None]:
 
 
 def _from_version_1(old: dict[str, Any]) -> dict[str, Any]:
-    """Version 1 was not a Lightning checkpoint. Its EMA is a list, which `upgrade_weights` names."""
+    """Version 1 was not a Lightning checkpoint. Its EMA is a list, which `match_to_task` names."""
     settings, state, weights = old["settings"], old["standing"], old["weights"]
     state |= {"lr_reductions": state.pop("cuts"), "validated_step": state["step"] or -1}
     if settings["task"] == "lipsplit.training.starter.StarterTask":
@@ -124,18 +169,3 @@ def _from_version_1(old: dict[str, Any]) -> dict[str, Any]:
         "callbacks": {},
         **({"MixedPrecision": old["precision"]} if old["precision"] else {}),
     }
-
-
-def upgrade_weights(checkpoint: dict[str, Any], task: torch.nn.Module) -> None:
-    """The part of reading version 1 that needs the task."""
-    weights, step = checkpoint["state_dict"], checkpoint["global_step"]
-    if hasattr(task, "loss_weights"):
-        weights["loss_weights"] = weights.pop("weights")
-    if checkpoint["averaged"]:
-        trained = [name for name, p in task.get_submodule("model").named_parameters("model") if p.requires_grad]
-        checkpoint |= {
-            "current_model_state": weights,
-            "state_dict": weights | dict(zip(trained, checkpoint["averaged"], strict=True)),
-            "averaging_state": {"n_averaged": torch.tensor(step)},
-            "callbacks": {"EMA": {"latest_update_step": step}},
-        }

@@ -27,6 +27,7 @@ class RunState:
     plateau_score: float = -math.inf
     bad_validations: int = 0
     lr_reductions: int = 0
+    stopped_early: bool = False
 
 
 class Schedule:

@@ -9,10 +9,10 @@ from typing import Annotated, Any, Literal, cast
 from omegaconf import DictConfig, OmegaConf
 from pydantic import AfterValidator, ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from lipsplit.data.corpora import read_corpus
+from lipsplit.data.corpora import corpus_keys, read_corpus
 from lipsplit.data.records import Corpus
 from lipsplit.errors import ConfigError
-from lipsplit.settings import Settings, UserPath
+from lipsplit.settings import Settings, UserPath, validate
 
 
 def _count_or_fraction(value: Any) -> Any:
@@ -111,6 +111,7 @@ class TrainerSettings(OpenSettings):
     profiler: Any = Field(None, exclude=True)
     num_sanity_val_steps: int = Field(0, exclude=True)
     enable_progress_bar: bool = Field(False, exclude=True)
+    fast_dev_run: bool | int = False
     enable_model_summary: bool = Field(False, exclude=True)
 
 
@@ -120,6 +121,7 @@ class RunSettings(OpenSettings):
     run_name: str = Field(exclude=True)
     out: UserPath = Field(exclude=True)
     fit: str | None = None
+    data: DataSettings
     seed: int = Field(ge=0, lt=2**32)
     allow_imports: list[str] = Field([], exclude=True)
 
@@ -140,6 +142,20 @@ class TaskSettings(RunSettings):
     optimizer: OptimizerSettings
     scheduler: SchedulerSettings
     trainer: TrainerSettings
+
+
+def read_settings[S: RunSettings](schema: type[S], config: DictConfig, strict: bool = True) -> S:
+    """`strict` refuses keys that neither the schema nor the corpus has. A user's task or reader may know more."""
+    settings = validate(schema, resolved(config))
+    unused = set(settings.model_extra or {})
+    if strict and "reader" not in config.data:
+        unused |= {
+            f"data.{key}"
+            for key in set(settings.data.model_extra or {}) - corpus_keys(config.data) - {"corpus", "how_to_get"}
+        }
+    if strict and unused:
+        raise ConfigError(f"{min(unused)} is not a setting of this experiment")
+    return settings
 
 
 def resolved(config: DictConfig) -> dict[str, Any]:

@@ -19,13 +19,12 @@ from torch.utils.tensorboard import SummaryWriter
 
 from lipsplit.checkpoints import load_model, load_weights, read_checkpoint
 from lipsplit.data.preparation import worker_loader
-from lipsplit.errors import ConfigError, LipsplitError, ModelError, model_hint
+from lipsplit.errors import ConfigError, LipsplitError, ModelError, first_line, model_hint
 from lipsplit.models.registry import build_model
 from lipsplit.progress import Progress, no_progress
-from lipsplit.settings import validate
 from lipsplit.training.batches import VALIDATION_SEED, Batches, EpochSampler, SeededIndex
 from lipsplit.training.schedule import RunState, Schedule, count_batches
-from lipsplit.training.settings import TaskSettings, resolved
+from lipsplit.training.settings import TaskSettings, read_settings, resolved
 
 ILLUSTRATED_BATCHES = 3
 
@@ -33,8 +32,9 @@ type Rows = Mapping[str, Tensor]  # Each has an entry for every item.
 
 
 class Task(pl.LightningModule):
-    """A model with its data, loss and measures. A subclass sets `role` and `score`, and defines three methods:
-    `read_data`, `losses` and `measure`.
+    """A model with its data, loss and measures.
+
+    A subclass sets `role` and `score`, and defines `read_data`, `losses` and `measure`.
 
     Attributes:
         role: The model's, in the registry.
@@ -54,7 +54,7 @@ class Task(pl.LightningModule):
         """`resumed` describes the model of a run under way, whose weights the `Trainer` loads later."""
         super().__init__()
         self.config, self.progress = config, progress
-        self.settings = settings = validate(self.schema, resolved(config))
+        self.settings = settings = read_settings(self.schema, config, strict=False)
         if settings.compile and self.role != "separator":
             raise ConfigError(f"compile=true is for separators, and this experiment trains a {self.role}")
         if resumed:
@@ -102,7 +102,14 @@ class Task(pl.LightningModule):
 
     @property
     def finished(self) -> bool:
-        return self.schedule.fraction_done(self.state) >= 1
+        return self.state.stopped_early or self.schedule.fraction_done(self.state) >= 1
+
+    @property
+    def validation_due(self) -> bool:
+        """Before the next step, as where the last job was ended just before a validation or during it."""
+        step = self.state.step
+        due = (self.finished or self.schedule.validates_at(step)) if step else self.settings.validate_first
+        return due and self.state.validated_step < step
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         # Biases, norms and the temperature take no weight decay.
@@ -114,7 +121,7 @@ class Task(pl.LightningModule):
         try:
             optimizer = build(self.config.optimizer, _partial_=True)(groups)
         except (InstantiationException, TypeError, ValueError) as error:
-            raise ConfigError(f"optimizer: cannot be built ({str(error).splitlines()[0]})") from error
+            raise ConfigError(f"optimizer: cannot be built ({first_line(error)})") from error
         self._full_rates = [group["lr"] for group in optimizer.param_groups]
         return optimizer
 
@@ -214,7 +221,8 @@ class Task(pl.LightningModule):
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         """Sets Lightning's counters from the step. Its own way to restart an epoch can skip a validation."""
-        self.state = RunState(**checkpoint["run_state"])
+        if not self.state.step:
+            self.state = RunState(**checkpoint["run_state"])
         checkpoint.pop("loops", None)
         step, epochs, steps = self.state.step, self.trainer.fit_loop, self.trainer.fit_loop.epoch_loop
         epochs.epoch_progress.increment_by(step // self.schedule.steps_per_epoch)

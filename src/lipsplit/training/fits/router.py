@@ -19,10 +19,9 @@ from lipsplit.errors import InputError
 from lipsplit.files import check_writable, write_json
 from lipsplit.models.enhancers.scene_router import SceneRouter
 from lipsplit.progress import Progress
-from lipsplit.settings import validate
 from lipsplit.training.calibration import fit_logistic
 from lipsplit.training.run_folder import check_unused
-from lipsplit.training.settings import DataSettings, RunSettings, resolved
+from lipsplit.training.settings import DataSettings, RunSettings, read_settings
 from lipsplit.types import Sound
 
 FORMAT_VERSION = 1
@@ -34,13 +33,12 @@ Labelled = list[tuple[str, Sound]]  # Each mixture with its scene.
 
 
 class RouterSettings(RunSettings):
-    data: DataSettings
     bands: PositiveInt
     penalty: PositiveFloat
 
 
 def fit(config: DictConfig, progress: Progress) -> None:
-    settings = validate(RouterSettings, resolved(config))
+    settings = read_settings(RouterSettings, config)
     out = settings.out
     check_writable(out)
     if not (out / REPORT_FILE).exists():

@@ -5,7 +5,7 @@ import json
 import logging
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -25,12 +25,11 @@ from lipsplit.files import check_writable
 from lipsplit.losses.si_snr import match_by_si_snr
 from lipsplit.pipeline.loading import assemble
 from lipsplit.pipeline.pipeline import Pipeline
-from lipsplit.pipeline.settings import read_settings
+from lipsplit.pipeline.settings import read_settings as read_pipeline
 from lipsplit.pipeline.votes import vote_identity
 from lipsplit.progress import Progress
-from lipsplit.settings import validate
 from lipsplit.training.calibration import fit_calibration
-from lipsplit.training.settings import DataSettings, RunSettings, resolved
+from lipsplit.training.settings import DataSettings, RunSettings, read_settings
 from lipsplit.types import Clip, Floats, padded_span
 
 SOLO_POWER, SPEECH_POWER = 10.0, 1e-3  # Over the other source, and of its own loudest frame.
@@ -56,13 +55,14 @@ class ScalesDataSettings(DataSettings):
 class ScalesSettings(RunSettings):
     data: ScalesDataSettings
     device: str
+    pipeline: dict[str, Any]
 
 
 def fit(config: DictConfig, progress: Progress) -> None:
-    job = validate(ScalesSettings, resolved(config))
+    job = read_settings(ScalesSettings, config)
     out, data = job.out, job.data
     check_writable(out)
-    settings = read_settings(config.pipeline).changed(scales=None, enhance={})
+    settings = read_pipeline(config.pipeline).changed(scales=None, enhance={})
     training, validation = _read_clips(data, progress)
     pipeline = assemble(settings, job.device)
     names = [[tuple(clip.name.split("/")) for clip in side] for side in (training, validation)]
@@ -97,13 +97,15 @@ def trial_of(vote: Vote, clip: Clip, streams: Floats, activity: Floats) -> Trial
 def fit_scale(name: str, trials: Sequence[Trial], fitted_for: dict) -> Scale:
     """A clip on which the vote abstains says nothing about its scale."""
     sums, counts = np.array([trial.sums for trial in trials]), np.array([trial.counts for trial in trials])
-    if not (margins := [abs(trial.margin) for trial in trials if trial.margin]) or not (cast := counts > 0).any():
+    margins, scored = [abs(trial.margin) for trial in trials if trial.margin], counts > 0
+    if not margins or not scored.any():
         raise InputError(
             f"the vote {name} abstained on all {len(trials)} clips, so it has no scale; "
             f"leave it out with pipeline.votes.{name}.weight=0"
         )
     # Cosines and distances alike are brought near 0 and 1, which is what the fit expects.
-    sums, counts, matching = sums[cast], counts[cast], np.broadcast_to(np.eye(*cast.shape[1:]) > 0, cast.shape)[cast]
+    diagonal = np.broadcast_to(np.eye(*scored.shape[1:], dtype=bool), scored.shape)  # (trials, streams, faces)
+    sums, counts, matching = sums[scored], counts[scored], diagonal[scored]
     centre = sums.sum() / counts.sum()
     spread = np.sqrt(np.average((sums / counts - centre) ** 2, weights=counts)) or 1.0
     slope, threshold = fit_calibration(*map(torch.tensor, ((sums - centre * counts) / spread, counts, matching)))
@@ -134,7 +136,7 @@ def _read_clips(data: ScalesDataSettings, progress: Progress) -> tuple[list[Mixt
 def _try_votes(
     mixtures: Sequence[Mixture], pipeline: Pipeline, data: ScalesDataSettings, progress: Progress, fitting: bool
 ) -> list[Mapping[str, Trial]]:
-    """Stops after `data.most_clips`, or later if a vote has not been cast by then.
+    """Stops after `data.most_clips`, or later if a vote has abstained on all of them.
 
     Few clips may show a face talking alone, so for `fitting` the references tell where one does if the lips do not.
     """

@@ -18,12 +18,11 @@ from lipsplit.errors import ConfigError, model_hint
 from lipsplit.faces.crop import LipCrop
 from lipsplit.models.matchers.pretrained_encoder import PretrainedEncoder
 from lipsplit.progress import Progress, no_progress
-from lipsplit.settings import validate
 from lipsplit.training import feature_cache
 from lipsplit.training.batches import Batches
 from lipsplit.training.contrastive import ContrastiveTask, Embedded
 from lipsplit.training.face_data import FaceDataSettings, read_face_data, separated_voices
-from lipsplit.training.settings import TaskSettings, resolved
+from lipsplit.training.settings import TaskSettings, read_settings
 from lipsplit.types import FRAME_RATE, Floats
 
 Encoder = Callable[[Tensor, Tensor], Tensor]  # From inputs and their valid frames to (batch, frames, width).
@@ -43,7 +42,7 @@ class AVClipTask(ContrastiveTask):
         self, config: DictConfig, progress: Progress = no_progress, resumed: Mapping[str, Any] | None = None
     ) -> None:
         # A missing corpus is reported before a gigabyte of weights is fetched.
-        self.corpus = validate(self.schema, resolved(config)).data.corpus()
+        self.corpus = read_settings(self.schema, config, strict=False).data.corpus()
         super().__init__(config, progress, resumed)
 
     @property

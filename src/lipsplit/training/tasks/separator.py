@@ -15,7 +15,7 @@ from lipsplit.data.augment.rng import Rng
 from lipsplit.data.augment.scenes import Scenes
 from lipsplit.data.datasets.dry_speech import DrySpeech
 from lipsplit.data.datasets.separation_examples import SeparationBatch, stack_examples
-from lipsplit.errors import ConfigError
+from lipsplit.errors import ConfigError, first_line
 from lipsplit.losses.log_error import log_error
 from lipsplit.losses.si_snr import Matched, match_by_si_snr
 from lipsplit.progress import Progress, no_progress
@@ -157,7 +157,7 @@ def _build_loss(key: str, settings: Mapping[str, Any]) -> Any:
     try:
         return get_object(arguments.pop("_target_"))(**arguments)
     except (ImportError, TypeError, ValueError) as error:
-        raise ConfigError(f"{key}: cannot be built ({str(error).splitlines()[0]})") from error
+        raise ConfigError(f"{key}: cannot be built ({first_line(error)})") from error
 
 
 def _at_mixture_level(estimates: Tensor, batch: SeparationBatch) -> Tensor:
