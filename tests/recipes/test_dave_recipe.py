@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from lipsplit.checkpoints.foreign import WHISPER_FILES, ModelUnavailable, locate
+from lipsplit.checkpoints import ModelUnavailable, locate
 
 RECIPE = Path(__file__).parents[2] / "recipes/dave/run.py"
 
@@ -22,7 +22,7 @@ def rows(table):
 def test_the_small_mode_runs_every_stage_and_a_rerun_trains_nothing(shared, tmp_path):
     pytest.importorskip("pyroomacoustics", reason="needs pyroomacoustics")
     try:
-        locate("openai/whisper-tiny", "recogniser.model", *WHISPER_FILES)
+        locate("openai/whisper-tiny", "whisper", "model")
     except ModelUnavailable as error:
         pytest.skip(f"needs a download: {error}")
     runs = tmp_path / "my runs, [1]"

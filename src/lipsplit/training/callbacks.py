@@ -54,7 +54,8 @@ class Report(pl.Callback):
         self.batches, self.waiting = 0, 0.0
         self.started = self.batch_ended = time.monotonic()
 
-    on_train_start = on_fit_start
+    def on_train_start(self, *_: Any) -> None:
+        self.on_fit_start()
 
     def on_train_batch_start(self, trainer: pl.Trainer, task: Any, *_: Any) -> None:
         self.waiting += task.batch_arrived - self.batch_ended

@@ -10,6 +10,7 @@ from pydantic import Field
 from torch import nn
 
 from lipsplit.data.datasets.av_examples import Piece, pieces_of
+from lipsplit.data.datasets.separation_examples import sound_of
 from lipsplit.data.datasets.source_split import hold_out, split_corpus
 from lipsplit.data.datasets.talking_faces import TalkingClip, dubbed_clips, tracked_clips, with_faces
 from lipsplit.data.records import Corpus, Mixture
@@ -48,7 +49,7 @@ class FaceData:
 
 def read_face_data(data: FaceDataSettings, corpus: Corpus, progress: Progress) -> FaceData:
     longest = round(data.piece_seconds * FRAME_RATE)
-    if len(corpus.train[0].sources) > 1:
+    if not corpus.train[0].is_one_speaker:
         return _of_mixtures(data, corpus, longest, progress)
     training, validation = talking_clips(data, corpus, progress, data.most_clips)
     held = [piece for clip in validation for piece in pieces_of(clip, longest)]
@@ -69,7 +70,7 @@ def talking_clips(
         clips = tracked_clips(faces, data.cache / "faces", progress, data.workers, data.skip_bad)
         return list({clip.file: clip for clip in clips}.values())
 
-    if len(corpus.train[0].sources) != 1 or corpus.train[0].sources[0].video is None:
+    if not corpus.train[0].is_one_speaker or corpus.train[0].sources[0].video is None:
         raise ConfigError(f"this experiment needs videos of one talking face, and data={data.name} has none")
     clips = tracked(corpus.train)
     if corpus.validation:
@@ -85,10 +86,11 @@ def separated_voices(
     faces: FaceData, separator: nn.Module, device: torch.device, progress: Progress
 ) -> dict[Path | None, Floats]:
     """For each video of a real mixture, the separator's stream that is nearest to that face's voice."""
-    windowed, voices = WindowedSeparator(separator.to(device), SEPARATOR_WINDOWING, device), {}
+    windowed = WindowedSeparator(separator.to(device), SEPARATOR_WINDOWING, device)
+    voices: dict[Path | None, Floats] = {}
     for done, mixture in enumerate(faces.mixtures, 1):
         streams = torch.tensor(windowed.separate([mixture.sound])[0].sound[:].T)
-        references = torch.from_numpy(np.stack([source.sound[:] for source in mixture.sources]))
+        references = torch.from_numpy(np.stack([sound_of(source)[:] for source in mixture.sources]))
         ordered = match_by_si_snr(streams[None], references[None]).estimates[0].numpy()
         voices |= {source.video: stream for source, stream in zip(mixture.sources, ordered, strict=True)}
         progress("Separating the validation mixtures", done, len(faces.mixtures))

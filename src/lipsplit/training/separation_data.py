@@ -12,7 +12,7 @@ from lipsplit.data.augment.rng import Examples
 from lipsplit.data.augment.scenes import Scenes
 from lipsplit.data.corpora.speakers import audio_files, decoded_speakers
 from lipsplit.data.datasets.dry_speech import SpeakerPairs, WithNoise
-from lipsplit.data.datasets.separation_examples import DynamicMixtures, RandomCrops
+from lipsplit.data.datasets.separation_examples import DynamicMixtures, RandomCrops, sound_of
 from lipsplit.data.datasets.source_split import hold_out, split_corpus
 from lipsplit.data.records import Corpus, Mixture, Source, files_by_speaker
 from lipsplit.data.sound_files import Excerpt
@@ -73,7 +73,7 @@ def speech_by_speaker(data: LoaderSettings, corpus: Corpus, progress: Progress) 
         sounds = decoded_speakers([sorted(files[name]) for name in names], cache, progress, data.workers, data.skip_bad)
         return [Source(sound, name) for name, sound in zip(names, sounds, strict=True) if len(sound)]
 
-    if len(corpus.train[0].sources) != 1 or corpus.train[0].sources[0].sound is None:
+    if not corpus.train[0].is_one_speaker or corpus.train[0].sources[0].sound is None:
         raise ConfigError(f"this experiment needs recordings of single speakers, and data={data.name} has none")
     if corpus.validation:
         return decoded(corpus.train), decoded(corpus.validation)
@@ -84,7 +84,7 @@ def _of_corpus(
     data: SeparationDataSettings, samples: int, for_scenes: bool, progress: Progress
 ) -> tuple[Examples, Examples]:
     corpus = data.corpus()
-    if len(corpus.train[0].sources) == 1:
+    if corpus.train[0].is_one_speaker:
         return _of_speakers(data, speech_by_speaker(data, corpus, progress), samples, for_scenes)
     if data.alike_share:
         log.warning("data.alike_share does not apply to data=%s, which pairs its own voices", data.name)
@@ -106,7 +106,7 @@ def _of_speakers(
         raise InputError(f"{data.where}: mixing needs two speakers or more, in training and in validation")
     if for_scenes:
         embed = load_model(data.voiceprint, "voiceprint").model
-        sounds = ([source.sound for source in side] for side in speakers)
+        sounds = ([sound_of(source) for source in side] for side in speakers)
         first, second = (SpeakerPairs(side, samples, data.alike_share, embed) for side in sounds)
         return first, second
     training, validation = (_excerpts(side, samples) for side in speakers)
@@ -120,10 +120,10 @@ def _excerpts(speakers: Sequence[Source], samples: int) -> list[Source]:
     """One for each `samples` of speech, so that an epoch is about as long as the corpus."""
     excerpts = []
     for source in speakers:
-        length = len(source.sound)
+        length = len(sound_of(source))
         for start in range(0, max(length - samples, 0) + 1, samples):
             stop = min(start + EXCERPT_SEGMENTS * samples, length)
-            excerpts.append(Source(Excerpt(source.sound, start, stop), source.speaker))
+            excerpts.append(Source(Excerpt(sound_of(source), start, stop), source.speaker))
     return excerpts
 
 

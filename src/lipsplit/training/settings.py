@@ -149,10 +149,7 @@ def read_settings[S: RunSettings](schema: type[S], config: DictConfig, strict: b
     settings = validate(schema, resolved(config))
     unused = set(settings.model_extra or {})
     if strict and "reader" not in config.data:
-        unused |= {
-            f"data.{key}"
-            for key in set(settings.data.model_extra or {}) - corpus_keys(config.data) - {"corpus", "how_to_get"}
-        }
+        unused |= {f"data.{key}" for key in set(settings.data.model_extra or {}) - corpus_keys(config.data)}
     if strict and unused:
         raise ConfigError(f"{min(unused)} is not a setting of this experiment")
     return settings

@@ -124,7 +124,7 @@ def _accelerator(name: Any) -> Any:
     """Lightning's own `auto` would take a GPU that the installed torch cannot run."""
     if name == "auto":
         # Each further rank tries its own GPU, since trying one takes some of its memory for good.
-        rank = int(os.environ.get("LOCAL_RANK") or os.environ.get("SLURM_LOCALID", 0))
+        rank = int(os.environ.get("LOCAL_RANK") or os.environ.get("SLURM_LOCALID", "0"))
         if index := rank % (torch.cuda.device_count() or 1):
             name = "cpu" if device_fault(f"cuda:{index}") else "cuda"
         else:

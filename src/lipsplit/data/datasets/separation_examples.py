@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import torch
@@ -40,6 +40,11 @@ class SeparationBatch(NamedTuple):
     texts: list[tuple[str | None, ...]]
 
 
+def sound_of(source: Source) -> Sound:
+    """The clean reference of a source that has passed the data check."""
+    return cast(Sound, source.sound)
+
+
 def stack_examples(examples: Sequence[SeparationExample]) -> SeparationBatch:
     mixtures, references, samples, texts = zip(*examples, strict=True)
     longest = max(map(len, mixtures))
@@ -63,7 +68,7 @@ class RandomCrops:
 
     def __call__(self, index: int, rng: Rng) -> SeparationExample:
         mixture = self.mixtures[index]
-        span, references = _audible_crop([source.sound for source in mixture.sources], self.samples, rng)
+        span, references = _audible_crop([sound_of(source) for source in mixture.sources], self.samples, rng)
         texts = tuple(_text(source, self.samples) for source in mixture.sources)
         return _example(mixture.sound[span], references, self.samples if self.pad else references.shape[1], texts)
 
@@ -91,16 +96,17 @@ class DynamicMixtures:
     def __call__(self, index: int, rng: Rng) -> SeparationExample:
         index = rng.below(len(self.sources)) if self.per_epoch else index
         pair = self.sources[index], self.sources[self.partner(index, rng)]
-        voices = [_audible_crop([source.sound], self.samples, rng)[1][0] for source in pair]
+        voices = [_audible_crop([sound_of(source)], self.samples, rng)[1][0] for source in pair]
         length = max(map(len, voices))
         references = np.zeros((len(voices), length), np.float32)
         for row, voice in zip(references, voices, strict=True):
             start = rng.below(length - len(voice) + 1)
             row[start : start + len(voice)] = voice
         # A pause is left as it is, rather than raised to the level of speech.
-        if (powers := np.array([voice.var() for voice in voices])).min() > QUIET_POWER:
+        powers = np.array([voice.var() for voice in voices])
+        if powers.min() > QUIET_POWER:
             references[1] *= np.sqrt(powers[0] / powers[1]) * rng.decibels(-self.spread_db, self.spread_db).item()
-        references *= LOUDEST_PEAK / max(np.abs(references.sum(0)).max(), LOUDEST_PEAK)
+        references *= LOUDEST_PEAK / max(float(np.abs(references.sum(0)).max()), LOUDEST_PEAK)
         return _example(references.sum(0), references, self.samples, tuple(_text(s, self.samples) for s in pair))
 
     def partner(self, index: int, rng: Rng) -> int:
@@ -130,4 +136,4 @@ def _example(mixture: Floats, references: Floats, samples: int, texts: tuple[str
 
 def _text(source: Source, samples: int) -> str | None:
     """The words of a crop this long, which are known only if it is the whole."""
-    return source.text if samples >= len(source.sound) else None
+    return source.text if samples >= len(sound_of(source)) else None

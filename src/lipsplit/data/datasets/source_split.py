@@ -11,6 +11,7 @@ import numpy as np
 
 from lipsplit.data.corpora.challenge import challenge
 from lipsplit.data.datasets.mixture_check import open_mixtures
+from lipsplit.data.datasets.separation_examples import sound_of
 from lipsplit.data.records import Corpus, Mixture, Source
 from lipsplit.errors import InputError
 from lipsplit.progress import Progress, no_progress
@@ -41,7 +42,7 @@ class Split:
             for source, identity in zip(mixture.sources, self.identities[mixture.recording], strict=True):
                 if identity is not None:
                     copies[identity].append(source)
-        return [max(found, key=lambda source: len(source.sound)) for found in copies.values()]
+        return [max(found, key=lambda source: len(sound_of(source))) for found in copies.values()]
 
 
 def split_corpus(corpus: Corpus, share: float, skip_bad: bool, where: str | Path, progress: Progress) -> Split:
@@ -110,7 +111,7 @@ def _identify(sources: Sequence[Source]) -> list[int]:
 
     first_of: dict[str, int] = {}
     pairs = [(first_of.setdefault(s.utterance, index), index) for index, s in enumerate(sources) if s.utterance]
-    for first, second in [*pairs, *_alike([source.sound for source in sources])]:
+    for first, second in [*pairs, *_alike([sound_of(source) for source in sources])]:
         leaders[leader(second)] = leader(first)
     return [leader(index) for index in range(len(sources))]
 

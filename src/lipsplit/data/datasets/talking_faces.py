@@ -13,6 +13,7 @@ import numpy as np
 import safetensors.numpy
 
 from lipsplit.data.corpora.challenge import read_landmarks
+from lipsplit.data.datasets.separation_examples import sound_of
 from lipsplit.data.preparation import cache_lock, in_workers, report_faults
 from lipsplit.data.records import Source
 from lipsplit.errors import InputError, LipsplitError
@@ -130,7 +131,7 @@ def _tracked(folder: Path, video: Path) -> TalkingClip:
 
 
 def _dubbed(folder: Path, source: Source) -> TalkingClip:
-    path, sound = _video(source), source.sound[:]
+    path, sound = _video(source), sound_of(source)[:]
     landmarks = path.with_suffix(".pkl")
     file = _entry(folder, _content(path) + sound.tobytes() + (_content(landmarks) if landmarks.exists() else b""))
     if not file.exists():

@@ -17,6 +17,7 @@ from lipsplit.associate.fusion import Vote, mean_scores
 from lipsplit.associate.talkers import with_samples, with_solo_voices
 from lipsplit.associate.votes.scales import SCALES_FILE, Scale, read_scales, write_scales
 from lipsplit.challenge.infer import read_clip
+from lipsplit.data.datasets.separation_examples import sound_of
 from lipsplit.data.datasets.source_split import split_corpus
 from lipsplit.data.preparation import report_faults
 from lipsplit.data.records import Mixture
@@ -104,7 +105,7 @@ def fit_scale(name: str, trials: Sequence[Trial], fitted_for: dict) -> Scale:
             f"leave it out with pipeline.votes.{name}.weight=0"
         )
     # Cosines and distances alike are brought near 0 and 1, which is what the fit expects.
-    diagonal = np.broadcast_to(np.eye(*scored.shape[1:], dtype=bool), scored.shape)  # (trials, streams, faces)
+    diagonal = np.broadcast_to(np.eye(*scored.shape[1:], dtype=np.bool), scored.shape)  # (trials, streams, faces)
     sums, counts, matching = sums[scored], counts[scored], diagonal[scored]
     centre = sums.sum() / counts.sum()
     spread = np.sqrt(np.average((sums / counts - centre) ** 2, weights=counts)) or 1.0
@@ -145,7 +146,9 @@ def _try_votes(
     for done, mixture in enumerate(mixtures, 1):
         try:
             clip = read_clip(mixture, pipeline)
-            references = np.stack([padded_span(source.sound[:], 0, len(clip.mixture)) for source in mixture.sources])
+            references = np.stack(
+                [padded_span(sound_of(source)[:], 0, len(clip.mixture)) for source in mixture.sources]
+            )
             streams = _in_order(pipeline.separator.separate([clip.mixture], pad=True)[0].sound[:].T, references)
             clip = with_solo_voices(clip, activity := stream_activity(streams.T, clip.mixture))
             clip = with_samples(clip, _alone(references)) if fitting else clip

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 import torch.nn.functional as F
@@ -35,7 +35,7 @@ class AVClipSettings(TaskSettings):
 class AVClipTask(ContrastiveTask):
     """Trains AV-CLIP on single talking faces, or on mixtures that have a video of each speaker."""
 
-    schema = AVClipSettings
+    schema: ClassVar[type[AVClipSettings]] = AVClipSettings
     settings: AVClipSettings
 
     def __init__(

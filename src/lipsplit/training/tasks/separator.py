@@ -116,7 +116,7 @@ class SeparatorTask(Task):
                 terms[name] = module(estimates, batch.references, batch.samples, batch.texts)
                 if self.loss_weights[index].isnan():
                     ratio = _gradient_ratio(matched.loss if main is None else main, terms[name], matched.unordered)
-                    self.loss_weights[index] = self.settings.losses[name].gradient_share * ratio
+                    self.loss_weights[index] = ratio * (self.settings.losses[name].gradient_share or 0)
                 total = total + self.loss_weights[index].nan_to_num(0) * terms[name]
         return {"loss": total, **terms}
 
