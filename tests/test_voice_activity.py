@@ -35,4 +35,4 @@ def test_the_network_equals_its_makers_onnx_file():
     for step in steps.numpy():
         probability, state = theirs.run(None, {"input": step[None], "state": state, "sr": np.array(SAMPLE_RATE)})
         expected.append(probability.item())
-    np.testing.assert_allclose(voice_activity._network()(steps[None])[0].detach(), expected, atol=1e-4)
+    np.testing.assert_allclose(voice_activity._network()(steps[None])[0], expected, atol=1e-4)

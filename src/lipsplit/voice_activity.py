@@ -71,4 +71,4 @@ def _network() -> SileroVad:
         network = SileroVad()
     renamed = {f"{key.replace('_cell', '')}_l0" if "lstm" in key else key: value for key, value in tensors.items()}
     network.load_state_dict(renamed, assign=True)
-    return network.eval()
+    return network.eval().requires_grad_(False)
