@@ -8,6 +8,7 @@ from hypothesis import settings
 
 # The tests run one to a core, and so do the commands that they start.
 os.environ["OMP_NUM_THREADS"] = "1"
+OFFLINE_BROWSER = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -27,7 +28,7 @@ def browser():
     if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
         pytest.skip("needs chromium on the PATH")
     with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=chromium)
+        yield driver.chromium.launch(executable_path=chromium, args=OFFLINE_BROWSER)
 
 
 @pytest.fixture(scope="session")

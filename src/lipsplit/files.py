@@ -59,16 +59,30 @@ def write_json(path: Path, content: Any) -> None:
         scratch.write_text(json.dumps(content, indent=2, allow_nan=False) + "\n", encoding="utf-8")
 
 
-def read_text(path: Path) -> str:
-    """UTF-8, or UTF-16 with a BOM. A code page is never guessed: Chinese would pass for any of them, as nonsense."""
+def read_text(path: Path, errors: str = "strict") -> str:
+    """UTF-8, or UTF-16 with a BOM. A code page is never guessed: Chinese would pass for any of them, as nonsense.
+
+    Where bytes of one can do no harm, `errors="replace"` reads them as U+FFFD.
+    """
     try:
         with path.open("rb") as file:
             wide = file.read(2) in (BOM_UTF16_LE, BOM_UTF16_BE)
-        return path.read_text(encoding="utf-16" if wide else "utf-8-sig")
+        return path.read_text(encoding="utf-16" if wide else "utf-8-sig", errors=errors)
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror})") from error
     except UnicodeDecodeError as error:
         raise InputError(f"{path}: is not UTF-8 text; save it as UTF-8") from error
+
+
+def printable(text: str) -> str:
+    """With the bytes of a file name that are not UTF-8 written out, as in `r\\xe9union.mp4`."""
+    return text.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
+def file_version(path: Path) -> tuple[int, ...]:
+    """Changes when the file does, and so keys what is remembered of it."""
+    status = path.stat()
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def sha256(path: Path) -> str:

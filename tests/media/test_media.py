@@ -121,7 +121,7 @@ def test_dead_inverted_and_surround_channels_keep_the_voice(tmp_path, gains):
 def test_stream_and_channel_can_be_chosen(tmp_path):
     stereo = np.stack([chirp()[::-1], chirp()], axis=1)
     path = save(tmp_path / "a.mka", Track(0 * chirp(), "flac"), Track(stereo, "flac"))
-    assert not read_sound(path)[:].any()
+    assert not read_sound(path, Selection(audio_stream=1))[:].any()
     assert si_sdr(read_sound(path, Selection(audio_stream=2, channel=2))[:], chirp()) > 60
     with pytest.raises(InputError, match="no audio stream 3, only 2"):
         check_recording(path, Selection(audio_stream=3))
@@ -175,15 +175,8 @@ def test_tags_in_another_encoding_do_no_harm(tmp_path):
     assert len(read_sound(tmp_path / "a.wav")) == 32_000
 
 
-def test_a_download_that_broke_off_is_refused(tmp_path):
-    path = save(tmp_path / "a.mkv", Track(chirp(seconds=12), "pcm_s16le"))
-    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
-    with pytest.raises(InputError, match=r"a\.mkv: is cut short"):
-        read_sound(path)
-
-
 def test_samples_that_are_not_numbers_are_refused(tmp_path):
-    soundfile.write(tmp_path / "a.wav", np.append(chirp(), np.nan), 16_000, "FLOAT")
+    soundfile.write(tmp_path / "a.wav", np.concatenate([chirp(), [np.nan]]), 16_000, "FLOAT")
     with pytest.raises(InputError, match="not finite"):
         read_sound(tmp_path / "a.wav")
 

@@ -9,7 +9,8 @@ from contextlib import contextmanager
 from rich import progress as bars
 from rich.console import Console
 
-from lipsplit.errors import LipsplitError
+from lipsplit.errors import LipsplitError, first_line
+from lipsplit.files import printable
 from lipsplit.progress import Progress
 
 OUT_OF_MEMORY = (
@@ -23,7 +24,7 @@ console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_
 class _ConsoleHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         prefix = f"{record.levelname.lower()}: " if record.levelno >= logging.WARNING else ""
-        console.print(prefix + record.getMessage())
+        console.print(printable(prefix + record.getMessage()))
 
 
 log = logging.getLogger("lipsplit")
@@ -40,13 +41,22 @@ def plain_messages() -> Iterator[None]:
         log.error("%s", error)
         sys.exit(1)
     except RuntimeError as error:
-        if type(error).__name__ != "OutOfMemoryError":  # By name, as this module must not wait for torch.
+        if not _is_full_gpu(error):
             raise
         log.error("%s", OUT_OF_MEMORY)
         sys.exit(1)
     except KeyboardInterrupt:
         log.error("interrupted")
         sys.exit(128 + signal.SIGINT)
+
+
+def unexpected(error: Exception) -> str:
+    """One line for an error that has no message of ours, where a traceback would end a whole batch."""
+    return OUT_OF_MEMORY if _is_full_gpu(error) else f"failed with {type(error).__name__}: {first_line(error)}"
+
+
+def _is_full_gpu(error: Exception) -> bool:
+    return type(error).__name__ == "OutOfMemoryError"  # By name, as this module must not wait for torch.
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from lipsplit.cli.jobs import JOBS, run_job
-from lipsplit.cli.options import add_separate_options
+from lipsplit.cli.options import add_allow_import, add_separate_options
 from lipsplit.errors import OutputError
 from lipsplit.files import check_writable
 
@@ -27,7 +27,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
             case "demo":
                 _demo(options.out)
             case "export":
-                import_module("lipsplit.cli.export").run(options.weights, options.out)
+                import_module("lipsplit.cli.export").run(options.weights, options.out, options.allow_import)
             case "separate":
                 import_module("lipsplit.cli.separate").run(options)
 
@@ -66,6 +66,7 @@ def _parser() -> argparse.ArgumentParser:
     export = commands.add_parser("export", help="write a separator as ONNX")
     export.add_argument("weights", metavar="RUN", help="a run folder, a weights folder or a hub id")
     export.add_argument("--out", type=Path, default=Path("separator.onnx"), metavar="FILE", help="default: %(default)s")
+    add_allow_import(export.add_argument)
 
     for name, job in JOBS.items():
         commands.add_parser(name, help=job.summary)

@@ -2,6 +2,7 @@
 
 import argparse
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 
@@ -14,8 +15,8 @@ def add_separate_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("what to separate").add_argument
     add("--start", type=seconds, default=0.0, metavar="TIME", help="in seconds, or as 1:30")
     add("--end", type=seconds, metavar="TIME")
-    add("--audio-stream", type=int, metavar="N", help="counting from 1 (default: the one that a player plays)")
-    add("--channel", type=int, metavar="N", help="counting from 1 (default: all, mixed down)")
+    add("--audio-stream", type=int, metavar="N", help="counting from 1 (default: all that add speech)")
+    add("--channel", type=int, metavar="N", help="counting from 1 (default: all that have speech)")
     add("--enrol", type=enrolment, action="append", default=[], metavar="NAME=FILE", help="a sample of a voice")
     add("--turns", type=Path, metavar="RTTM", help="give out the speech as a corrected turns.rttm says")
 
@@ -36,6 +37,12 @@ def add_separate_options(parser: argparse.ArgumentParser) -> None:
     add("--fan", metavar="WEIGHTS", help="FAN's checkpoint, to place the landmarks in place of MediaPipe's mesh")
     add("--precision", choices=["fp32", "bf16", "auto"], help="of the separator (default: the pipeline's)")
     add("--device", default="auto", help="such as cpu, cuda or cuda:1 (default: CUDA if there is a GPU)")
+    add_allow_import(add)
+
+
+def add_allow_import(add: Callable[..., object]) -> None:
+    explanation = "let weights name a network in this package, whose code is then run; may be repeated"
+    add("--allow-import", action="append", default=[], metavar="PACKAGE", help=explanation)
 
 
 def seconds(text: str) -> float:

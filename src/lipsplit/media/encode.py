@@ -3,6 +3,7 @@
 import heapq
 import io
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from fractions import Fraction
 from itertools import chain
 from pathlib import Path
@@ -11,9 +12,10 @@ import av
 import numpy as np
 from av.container import OutputContainer
 
-from lipsplit.errors import InputError
+from lipsplit.errors import InputError, OutputError
 from lipsplit.files import writing_to
-from lipsplit.media.container import Source, open_container, origin_seconds, source_name, video_stream
+from lipsplit.media.container import Source, format_name, open_container, origin_seconds, source_name, video_stream
+from lipsplit.media.demux import move, read_timeline
 from lipsplit.types import FRAME_RATE, SAMPLE_RATE, Image, Sound
 
 FORMATS = {".mp4": "mp4", ".mov": "mov", ".mkv": "matroska", ".webm": "webm"}
@@ -27,8 +29,7 @@ def encode_video(
     """An MP4 at 25 fps that any player and browser opens; with no images, of sound alone. A lower `crf` is better."""
     frames = (av.VideoFrame.from_ndarray(image, "rgb24") for image in images)
     first = next(frames, None)
-    with path.open("wb") as file, av.open(file, "w", "mp4") as container:
-        container.metadata["title"] = title
+    with _writing(path, "mp4", title) as container:
         packets: Iterator[av.Packet] = iter(())
         if first is not None:
             picture = container.add_stream("libx264", FRAME_RATE, {"preset": "superfast", "crf": str(crf)})
@@ -40,9 +41,9 @@ def encode_video(
 def suffix_for_copy(source: Source) -> str | None:
     """Of a container that takes the source's picture as it is, if there is one."""
     with open_container(source) as container:
-        stream, kind = video_stream(container), container.format.name.split(",")[0]
+        stream = video_stream(container)
         # AVI has no presentation times, and every other container needs them.
-        if stream is None or kind == "avi":
+        if stream is None or format_name(container) == "avi" or not read_timeline(source).is_plain:
             return None
         own = Path(source_name(source)).suffix.lower()
         for suffix in ([own] if own in FORMATS else []) + [".mp4", ".mov", ".mkv"]:
@@ -55,30 +56,39 @@ def suffix_for_copy(source: Source) -> str | None:
 def plays_in_browsers(source: Source, most_bits_per_second: int) -> bool:
     """Whether every browser can show the source's picture as it is, and a copy of it is small enough."""
     with open_container(source) as container:
-        if (stream := video_stream(container)) is None or not container.format.name.startswith("mov"):
+        if (stream := video_stream(container)) is None or format_name(container) != "mov":
             return False
         plain = stream.cctx.codec.canonical_name == "h264" and stream.cctx.pix_fmt == "yuv420p"
-        return plain and 0 < (stream.cctx.bit_rate or 0) <= most_bits_per_second
+        return plain and 0 < (stream.cctx.bit_rate or 0) <= most_bits_per_second and read_timeline(source).is_plain
 
 
-def copy_video(path: Path, source: Source, sound: Sound, rate: int) -> None:
+def copy_video(path: Path, source: Source, sound: Sound, rate: int, title: str = "") -> None:
     """The source's picture, packet for packet, with other sound. The suffix of `path` is from `suffix_for_copy`."""
+    (part,) = read_timeline(source).parts
     with open_container(source) as original:
         if (stream := video_stream(original)) is None or stream.time_base is None:
             raise InputError(f"{source_name(source)}: has no picture to copy")
         shift = round(origin_seconds(original) / stream.time_base)
-        with writing_to(path), path.open("wb") as file, av.open(file, "w", FORMATS[path.suffix]) as container:
+        with _writing(path, FORMATS[path.suffix], title) as container:
             picture = container.add_stream_from_template(stream, opaque=True)
 
             def packets() -> Iterator[av.Packet]:
-                for packet in original.demux(stream):
-                    if packet.size:
-                        packet.pts = None if packet.pts is None else packet.pts - shift
-                        packet.dts = None if packet.dts is None else packet.dts - shift
-                        packet.stream = picture
-                        yield packet
+                for packet in part.packets(original, [stream]):
+                    move(packet, -shift)
+                    packet.stream = picture
+                    yield packet
 
             _mux(container, packets(), _sound_packets(container, sound, rate))
+
+
+@contextmanager
+def _writing(path: Path, format: str, title: str) -> Iterator[OutputContainer]:
+    try:
+        with writing_to(path), path.open("wb") as file, av.open(file, "w", format) as container:
+            container.metadata["title"] = title
+            yield container
+    except av.FFmpegError as error:
+        raise OutputError(f"{path}: cannot be encoded ({error.strerror})") from error
 
 
 def _sound_packets(container: OutputContainer, sound: Sound, rate: int) -> Iterator[av.Packet]:

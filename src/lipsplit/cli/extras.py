@@ -1,1 +1,0 @@
-from lipsplit.errors import needing_extra  # noqa: F401
