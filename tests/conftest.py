@@ -8,6 +8,8 @@ from hypothesis import settings
 
 # The tests run one to a core, and so do the commands that they start.
 os.environ["OMP_NUM_THREADS"] = "1"
+# No test, nor any command that one starts, downloads the default separator.
+os.environ["LIPSPLIT_DEFAULT"] = "fast"
 OFFLINE_BROWSER = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
