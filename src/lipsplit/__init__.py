@@ -5,10 +5,10 @@ result.faces[0].audio, result.faces[0].confidence
 result.save("out")
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from lipsplit.errors import LipsplitError
+from lipsplit.exports import lazy_getattr
 
 if TYPE_CHECKING:
     from lipsplit.pipeline.loading import load
@@ -26,9 +26,4 @@ _HOMES = {
     "Result": "results.result",
     "load": "pipeline.loading",
 }
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'lipsplit' has no attribute {name!r}")
-    return getattr(import_module(f"lipsplit.{_HOMES[name]}"), name)
+__getattr__ = lazy_getattr(__name__, _HOMES)

@@ -71,7 +71,7 @@ def test_weights_alone_import_nothing(weights, allowed, description):
 
 def test_an_allowed_class_loads_with_its_provenance_and_separates(weights):
     assert read_checkpoint(weights).provenance == {"trained_on": ["a"]}
-    pipeline = lipsplit.load("default", separator=weights, allow_imports="their_lab")
+    pipeline = lipsplit.load("fast", separator=weights, allow_imports="their_lab")
     assert pipeline.models["separator"]["architecture"] == "their_lab.Net"
     assert len(pipeline.separate(lipsplit.Clip(0.1 * noise(8000).numpy())).voices) == 2
 
@@ -106,7 +106,7 @@ def test_only_a_network_of_the_allowed_package_is_built(weights, target, cause):
 
 
 def test_a_vote_is_imported_only_if_it_is_allowed_and_its_options_are_checked(weights):
-    settings = read_settings("default").model_dump()
+    settings = read_settings("fast").model_dump()
     settings["votes"]["mine"] = {"_target_": "their_lab.Constant", "options": {"value": 2}}
     with pytest.raises(ConfigError, match=r"the vote mine .*--allow-import their_lab"):
         lipsplit.load(settings)

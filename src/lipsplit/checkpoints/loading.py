@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from lipsplit.checkpoints.reading import Checkpoint, read_checkpoint
-from lipsplit.errors import ModelError
+from lipsplit.errors import ModelError, needing_extra
+from lipsplit.files import sha256
 from lipsplit.models.registry import build_model, check_imports
 
 if TYPE_CHECKING:
@@ -25,11 +26,14 @@ def load_model(
     """Loads a trained network, with every tensor read from `source`.
 
     Args:
-        source: `lipsplit:NAME`, a run folder, a weights folder, a public release's file, or a hub id.
+        source: `lipsplit:NAME`, a run folder, a weights folder, a public release's file or a hub id. A separator
+            may also be an ONNX file or an ESPnet TF-GridNet.
         role: What the network is for, as in `lipsplit.models.registry.ARCHITECTURES`.
         setting: The option that gave `source`, for error messages.
         allow_imports: The modules or packages from which the checkpoint's `_target_` may be imported.
     """
+    if role == "separator" and Path(source).suffix.lower() == ".onnx":
+        return _load_onnx(source)
     checkpoint = read_checkpoint(source, role, setting)
     try:
         check_imports(checkpoint.model, allow_imports)
@@ -49,3 +53,11 @@ def load_weights(model: nn.Module, tensors: Mapping[str, Tensor], source: str | 
         raise ModelError(f"{source}: the tensors do not fit the model ({detail})") from error
     if not all(tensor.isfinite().all() for tensor in tensors.values()):
         raise ModelError(f"{source}: has weights that are not finite")
+
+
+def _load_onnx(source: str | Path) -> Loaded:
+    if not (path := Path(source).expanduser()).is_file():
+        raise ModelError(f"{source}: no such file")
+    with needing_extra("an ONNX separator", "metrics"):
+        from lipsplit.models.separators.onnx_file import OnnxSeparator
+    return Loaded(OnnxSeparator(path).eval(), Checkpoint(str(source), {"architecture": "onnx"}, {}, sha256(path)))

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from lipsplit.checkpoints import espnet
 from lipsplit.checkpoints.sources import CONFIG_FILE, RELEASES, TENSORS_FILE, fetch, file_in, with_remedy
 from lipsplit.errors import ModelError
 from lipsplit.files import atomic_path, read_text, sha256, write_json
@@ -65,12 +66,17 @@ def write_checkpoint(
 def read_checkpoint(source: str | Path, role: str | None = None, setting: str | None = None) -> Checkpoint:
     """Reads shipped weights (`lipsplit:NAME`), a weights folder, a run folder's best weights, or a hub id.
 
-    Where the `role` has a public release, `source` may also be its makers' file, or a folder or hub id that holds it.
-    Errors then name the `setting` that gave `source`.
+    An ESPnet TF-GridNet is its `.pth` file, or the folder or hub id that holds it. Where the `role` has a public
+    release, `source` may likewise be its makers' file; errors then name the `setting` that gave `source`.
     """
     name = _released_architecture(role)
     if name is None:
-        return _read_folder(fetch(source, [CONFIG_FILE, TENSORS_FILE]), str(source))
+        found = fetch(source, [CONFIG_FILE, TENSORS_FILE, *espnet.HUB_PATTERNS])
+        if found.is_dir() and not (found / TENSORS_FILE).is_file():
+            found = espnet.find_weights(found) or found
+        if found.suffix != ".pth" or found.is_dir():
+            return _read_folder(found, str(source))
+        return Checkpoint(str(source), *espnet.convert(found, read_tensors(found)), sha256(found))
     release = RELEASES[name]
     try:
         found = fetch(source, [release.file] if source == release.home else [release.file, CONFIG_FILE, TENSORS_FILE])

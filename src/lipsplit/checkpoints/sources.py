@@ -4,17 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from lipsplit.errors import ModelError, first_line
-from lipsplit.files import WEIGHTS, is_hub_id, sha256
+from lipsplit.checkpoints.hub import PATIENCE_SECONDS, download, download_pinned
+from lipsplit.errors import ModelError
+from lipsplit.files import WEIGHTS, is_hub_id
+from lipsplit.progress import Progress, no_progress
 
 CONFIG_FILE, TENSORS_FILE = "config.json", "model.safetensors"
 BEST_OF_RUN = "best"
 SHIPPED_PREFIX = "lipsplit:"
 HUB = "https://huggingface.co/"
-
-
-class ModelUnavailable(ModelError):
-    """A model cannot be had on this machine, though nothing that the user gave is wrong."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +37,11 @@ class Release:
     @property
     def url(self) -> str:
         return self.home if "://" in self.home else HUB + self.home
+
+    def download(self, patience: float = PATIENCE_SECONDS, progress: Progress = no_progress) -> Path:
+        """The cached folder of a release whose revision is known."""
+        assert self.revision
+        return download_pinned(self.home, self.revision, self.digests, patience, progress)
 
 
 # A key that is also an architecture's name is loaded by `load_model`. Other libraries read the rest.
@@ -103,25 +106,14 @@ def fetch(source: str | Path, patterns: Sequence[str]) -> Path:
     path = WEIGHTS / source.removeprefix(SHIPPED_PREFIX) if shipped else Path(source).expanduser()
     if path.exists():
         return path / BEST_OF_RUN if (path / BEST_OF_RUN).is_dir() else path
+    if release := pinned_release(source):
+        return release.download()
     if not is_hub_id(source):
         raise ModelError(f"{source}: no such file or folder of weights")
-    return _download(source, patterns)
+    return download(source, patterns)
 
 
-def _download(repository: str, patterns: Sequence[str]) -> Path:
-    from huggingface_hub import snapshot_download
-
-    release = next((release for release in RELEASES.values() if release.home == repository), Release(repository, ""))
-    try:
-        folder = Path(snapshot_download(repository, revision=release.revision, allow_patterns=list(patterns)))
-    except Exception as error:  # The client raises whatever its HTTP library does.
-        reason = first_line(error).removeprefix("Got: ")
-        raise ModelUnavailable(
-            f"{repository}: is not a folder, and cannot be had from the Hugging Face hub ({reason})"
-        ) from error
-    for name, digest in release.digests.items():
-        if sha256(file_in(folder, name, repository)) != digest:
-            raise ModelUnavailable(
-                f"{folder / name}: is not the file that {repository} published (its SHA-256 differs)"
-            )
-    return folder
+def pinned_release(source: str) -> Release | None:
+    """The release with a known revision that `source` is the hub id of, unless a local folder has that name."""
+    found = (release for release in RELEASES.values() if release.revision and release.home == source)
+    return None if Path(source).exists() else next(found, None)

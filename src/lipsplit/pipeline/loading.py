@@ -1,31 +1,41 @@
 """From a pipeline's settings to its models."""
 
+import hashlib
+import json
 import logging
+import os
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import torch
+from torch import nn
 
 from lipsplit.associate.fusion import Vote
 from lipsplit.associate.votes.scales import SCALES_FILE, Scale, read_scales
-from lipsplit.checkpoints import RELEASES, load_model
+from lipsplit.checkpoints import RELEASES, ModelUnavailable, load_model
+from lipsplit.checkpoints.hub import PATIENCE_SECONDS
+from lipsplit.checkpoints.sources import pinned_release
 from lipsplit.devices import choose_device
 from lipsplit.enhance.chain import Enhancer
 from lipsplit.enhance.level import CappedGain, GainRule
 from lipsplit.enhance.loudness import LoudnessGain
 from lipsplit.errors import ConfigError, ModelError, model_hint
 from lipsplit.faces.fan import FanLandmarks
-from lipsplit.files import sha256
+from lipsplit.files import read_text, sha256
 from lipsplit.pipeline.pipeline import Pipeline
 from lipsplit.pipeline.settings import EnhanceSettings, PipelineSettings, read_settings
 from lipsplit.pipeline.votes import build_vote, check_votes, model_key, vote_identity, vote_kind
+from lipsplit.progress import Progress, no_progress
 from lipsplit.separate.streams import WindowedSeparator
 from lipsplit.separate.windows import Windowing
+from lipsplit.types import SAMPLE_RATE
 
 HOW_TO_FIT_SCALES = "`lipsplit train experiment=dave_scales` fits them on the challenge's dev set"
 HOW_TO_FIT_ROUTER = "`lipsplit train experiment=dave_router` fits it on the challenge's dev set"
+DEFAULT_VARIABLE = "LIPSPLIT_DEFAULT"  # Settles what `default` means, whatever the network does.
+FALLBACK_SECONDS = 2.0  # Of silence from the hub, after which a pipeline with a fallback takes it.
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +43,7 @@ log = logging.getLogger(__name__)
 def load(
     pipeline: Any = "default",
     *,
-    separator: str | Path | None = None,
+    separator: str | Path | nn.Module | Literal[False] | None = None,
     matcher: str | Path | None = None,
     device: str | torch.device = "auto",
     precision: str | None = None,
@@ -41,25 +51,34 @@ def load(
     denoise: bool | str | Path = False,
     loudness: float | None = None,
     allow_imports: Collection[str] = (),
+    progress: Progress = no_progress,
 ) -> Pipeline:
     """Loads a pipeline's models.
 
     Args:
         pipeline: The name of a shipped pipeline, a YAML file, or a mapping of the same settings.
-        separator, matcher: Other weights than the pipeline's: a run folder, a weights folder or a hub id.
+        separator, matcher: Other weights than the pipeline's: a run folder, a weights folder or a hub id. The
+            separator may also be an ONNX file, an ESPnet TF-GridNet, or a module from (batch, samples) to
+            (batch, 2, samples), which is moved to `device` and put in evaluation mode. With False there is none,
+            and the streams must be given.
         device: Where the networks run. "auto" is CUDA if there is a GPU that torch can use.
         precision: The separator's, in place of the pipeline's: "fp32", "bf16", or "auto" for bf16 where it is native.
         fan: FAN's weights, which then place the landmarks of every face that is found.
         denoise: Whether MossFormerGAN cleans the voices; or its weights, if they are not to come from the hub.
         loudness: What each track is brought to, in LUFS. It and `denoise` replace the pipeline's own enhancement.
         allow_imports: The packages from which weights and votes may import the class that they name as `_target_`.
+        progress: Called with the stage, the bytes done and their total while the separator is downloaded.
     """
     settings = read_settings(pipeline)
     allow_imports = [allow_imports] if isinstance(allow_imports, str) else allow_imports
     changes: dict[str, Any] = {}
     if separator is not None:
         # What a lower precision costs is known only for the pipeline's own separator.
-        changes |= {"separator": str(separator), "precision": "fp32"}
+        changes |= {"fallback": None, "precision": "fp32"}
+    if isinstance(separator, str | os.PathLike):
+        changes["separator"], separator = os.fspath(separator), None
+    elif not (separator is None or separator is False or isinstance(separator, nn.Module)):
+        raise ConfigError(f"separator must name weights or be a torch.nn.Module, not {type(separator).__name__}")
     if matcher is not None:
         if "lips" not in settings.votes:
             raise ConfigError(f"the pipeline {settings.name} has no vote 'lips', so it takes no matcher")
@@ -77,8 +96,8 @@ def load(
     for name in settings.votes:
         if not settings.scales and not vote_kind(name, settings).is_calibrated:
             raise ConfigError(f"the vote {name} needs the pipeline to name its `scales`. {HOW_TO_FIT_SCALES}")
-    given = [str(source) for source in (separator, matcher) if source is not None]
-    return assemble(settings, device, given, allow_imports)
+    given = [str(source) for source in (changes.get("separator"), matcher) if source is not None]
+    return assemble(settings, device, given, allow_imports, separator, progress)
 
 
 def assemble(
@@ -86,14 +105,21 @@ def assemble(
     device: str | torch.device,
     given: Collection[str] = (),
     allow_imports: Collection[str] = (),
+    module: nn.Module | Literal[False] | None = None,
+    progress: Progress = no_progress,
 ) -> Pipeline:
-    """Loads what the settings name. For the `given` weights, which the user chose, `how_to_train` is no help."""
+    """Loads what the settings name, with any `module` in place of their separator.
+
+    For the `given` weights, which the user chose, `how_to_train` is no help.
+    """
     check_votes(settings, allow_imports)
-    windowing = Windowing(settings.window_seconds, settings.overlap_seconds)
-    models, enhance = _Models(settings, choose_device(device), given, allow_imports), settings.enhance
+    windowing, device = Windowing(settings.window_seconds, settings.overlap_seconds), choose_device(device)
+    warnings = []
+    if module is None:
+        settings, warnings = _with_separator_at_hand(settings, progress)
+    models, enhance = _Models(settings, device, given, allow_imports), settings.enhance
     # What a recipe writes comes first, so that its absence is reported before anything is downloaded.
-    network = models.network(settings.separator, "separator", "separator", hint=settings.how_to_train)
-    separator = WindowedSeparator(network, windowing, models.device, settings.precision)
+    separator = models.separator(module, windowing)
     scales = models.scales()
     router = models.network(enhance.router, "router", "enhance.router", hint=HOW_TO_FIT_ROUTER)
     votes = [models.vote(name, scales) for name in settings.votes]
@@ -102,7 +128,33 @@ def assemble(
     used = ", ".join(f"{role} {model['source']}" for role, model in models.used.items())
     log.info("Pipeline %s on %s: %s", settings.name, models.device, used)
     enhancer = Enhancer(router, denoiser, _gain_rule(enhance))
-    return Pipeline(separator, votes, {"pipeline": settings.name} | models.used, settings, enhancer, landmarks)
+    named = {"pipeline": settings.name} | models.used
+    return Pipeline(separator, votes, named, settings, enhancer, landmarks, models.provenance, warnings)
+
+
+def _with_separator_at_hand(settings: PipelineSettings, progress: Progress) -> tuple[PipelineSettings, list[str]]:
+    """Downloads a pinned separator. If that fails, gives the pipeline's `fallback` with a warning, or an error."""
+    if not (release := pinned_release(settings.separator)):
+        return settings, []
+    fallback = settings.fallback
+    if fallback and (chosen := os.environ.get(DEFAULT_VARIABLE)):
+        if chosen == fallback.name:
+            return settings.changed(**fallback.model_dump(), fallback=None), []
+        if chosen != "accurate":
+            raise ConfigError(f"{DEFAULT_VARIABLE} must be {fallback.name} or accurate, not {chosen}")
+        fallback = None
+    try:
+        release.download(FALLBACK_SECONDS if fallback else PATIENCE_SECONDS, progress)
+    except ModelUnavailable as error:
+        if fallback is None:
+            raise ModelUnavailable(
+                f"{error}. Download its files from {release.url} and give their folder as the separator, or use the "
+                "pipeline `fast`, which needs no download"
+            ) from error
+        warning = f"using the pipeline `{fallback.name}`, which separates less well, since {error}"
+        log.warning("%s", warning)
+        return settings.changed(**fallback.model_dump(), fallback=None), [warning]
+    return settings, []
 
 
 @dataclass
@@ -114,6 +166,22 @@ class _Models:
     given: Collection[str]
     allow_imports: Collection[str]
     used: dict[str, Any] = field(default_factory=dict)
+    provenance: dict[str, Any] = field(default_factory=dict)
+
+    def separator(self, module: nn.Module | Literal[False] | None, windowing: Windowing) -> WindowedSeparator:
+        settings, network = self.settings, None
+        if module is None:
+            network = self.network(settings.separator, "separator", "separator", hint=settings.how_to_train)
+        elif module is not False:
+            network, name = module.to(self.device).eval(), f"{type(module).__module__}.{type(module).__qualname__}"
+            self.used["separator"] = {"source": "<module>", "architecture": name, "sha256": _digest(module)}
+        if self.used.get("separator", {}).get("architecture") == "onnx":
+            if settings.precision == "bf16":
+                raise ConfigError(f"{settings.separator}: an ONNX file runs as it was exported, and not in bf16")
+            if fixed := getattr(network, "fixed_samples", None):
+                windowing = windowing.at_most(fixed)
+                log.info("%s takes only %g s, which limits the windows", settings.separator, fixed / SAMPLE_RATE)
+        return WindowedSeparator(network, windowing, self.device, settings.precision)
 
     def network(
         self, source: str | None, role: str, setting: str, key: str | None = None, hint: str | None = None
@@ -126,6 +194,7 @@ class _Models:
             )
         architecture = checkpoint.model.get("architecture") or checkpoint.model["_target_"]
         self.used[key or role] = {"source": source, "architecture": architecture, "sha256": checkpoint.sha256}
+        self.provenance[key or role] = checkpoint.provenance
         return model.to(self.device)
 
     def scales(self) -> dict[str, Scale] | None:
@@ -134,6 +203,7 @@ class _Models:
         with model_hint(HOW_TO_FIT_SCALES):
             scales = read_scales(folder := Path(self.settings.scales).expanduser())
         self.used["scales"] = {"source": self.settings.scales, "sha256": sha256(folder / SCALES_FILE)}
+        self.provenance["scales"] = json.loads(read_text(folder / SCALES_FILE)).get("provenance", {})
         return scales
 
     def vote(self, name: str, scales: dict[str, Scale] | None) -> Vote:
@@ -148,6 +218,13 @@ class _Models:
                 f"{HOW_TO_FIT_SCALES}, given the same pipeline.* overrides"
             )
         return vote
+
+
+def _digest(module: nn.Module) -> str:
+    digest = hashlib.sha256(repr(module).encode())
+    for tensor in (*module.parameters(), *module.buffers()):
+        digest.update(tensor.detach().cpu().contiguous().flatten().view(torch.uint8).numpy())
+    return digest.hexdigest()
 
 
 def _gain_rule(enhance: EnhanceSettings) -> GainRule | None:

@@ -47,11 +47,19 @@ class EnhanceSettings(Settings):
         return self
 
 
+class FallbackSettings(Settings):
+    """The pipeline's name and separator where the download of its own separator fails."""
+
+    name: str
+    separator: str
+
+
 class PipelineSettings(Settings):
     """The keys of a pipeline's file, which docs/pipelines.md describes."""
 
     name: str
     separator: str
+    fallback: FallbackSettings | None = None
     window_seconds: PositiveFloat
     overlap_seconds: PositiveFloat
     precision: Literal["fp32", "bf16", "auto"] = "fp32"
@@ -76,9 +84,32 @@ def read_settings(pipeline: Any) -> PipelineSettings:
     """`pipeline` is the name of a shipped pipeline, a YAML file, or a mapping of the same settings."""
     if not isinstance(pipeline, str | Path):
         return validate(PipelineSettings, _plain(pipeline), "pipeline")
-    path = _config_file(str(pipeline))
+    return validate(PipelineSettings, _read_file(str(pipeline)), file=pipeline)
+
+
+def _read_file(pipeline: str) -> Any:
+    """A file's keys, over those of the shipped pipelines that it lists under `defaults`, as in Hydra."""
+    content = _read_yaml(pipeline)
+    if not isinstance(content, dict) or "defaults" not in content:
+        return content
+    parents, merged = content.pop("defaults"), dict[str, Any]()
+    if not isinstance(parents, list) or not all(str(name) in (*_shipped(), "_self_") for name in parents):
+        raise ConfigError(f"{pipeline}: defaults must be a list of the pipelines {', '.join(_shipped())}")
+    for name in parents if "_self_" in parents else [*parents, "_self_"]:
+        merged = _merged(merged, content if name == "_self_" else _read_file(name))
+    return merged
+
+
+def _merged(base: Any, changes: Any) -> Any:
+    if not (isinstance(base, dict) and isinstance(changes, dict)):
+        return changes
+    return base | {key: _merged(base.get(key), value) for key, value in changes.items()}
+
+
+def _read_yaml(pipeline: str) -> Any:
+    path = _config_file(pipeline)
     try:
-        return validate(PipelineSettings, yaml.load(read_text(path), _UniqueKeyLoader), file=pipeline)
+        return yaml.load(read_text(path), _UniqueKeyLoader)
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         line = f"line {mark.line + 1} ({read_text(path).split('\n')[mark.line].strip()[:60]}) " if mark else ""
@@ -104,8 +135,12 @@ def _plain(value: Any) -> Any:
     return str(value) if isinstance(value, Path) else value
 
 
+def _shipped() -> dict[str, Path]:
+    return {path.stem: path for path in sorted((CONFIGS / "pipeline").glob("*.yaml"))}
+
+
 def _config_file(pipeline: str) -> Path:
-    shipped = {path.stem: path for path in sorted((CONFIGS / "pipeline").glob("*.yaml"))}
+    shipped = _shipped()
     if pipeline not in shipped and not Path(pipeline).is_file():
         raise ConfigError(f"{pipeline}: is neither a YAML file nor one of the pipelines {', '.join(shipped)}")
     return shipped.get(pipeline, Path(pipeline))

@@ -6,13 +6,13 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import batched
-from typing import Literal
+from typing import Literal, cast
 
 import numpy as np
 import torch
 from torch import nn
 
-from lipsplit.errors import ModelError
+from lipsplit.errors import ConfigError, ModelError
 from lipsplit.media.spool import Spool
 from lipsplit.progress import Progress, no_progress
 from lipsplit.separate.level import match_mixture_level
@@ -38,10 +38,11 @@ class Streams:
 class WindowedSeparator:
     """Continuous speech separation: runs a network on overlapping windows, and stitches its outputs.
 
-    `precision` is "fp32", "bf16", or "auto" for bf16 on hardware that is built for it.
+    `precision` is "fp32", "bf16", or "auto" for bf16 on hardware that is built for it. With no `model`, a pipeline
+    takes only streams that are given to it.
     """
 
-    model: nn.Module
+    model: nn.Module | None
     windowing: Windowing
     device: torch.device
     precision: Literal["fp32", "bf16", "auto"] = "fp32"
@@ -51,6 +52,8 @@ class WindowedSeparator:
 
         With `pad`, a sound shorter than a window is padded to a quarter of a second, so that more share a batch.
         """
+        if self.model is None:
+            raise ConfigError("this pipeline was loaded with no separator, so it needs the streams")
         plans = [self.windowing.spans(len(sound)) for sound in sounds]
         stitchers, spools = [Stitcher(spans) for spans in plans], [Spool(STREAMS) for _ in sounds]
         windows = ((index, span) for index, spans in enumerate(plans) for span in spans)
@@ -94,9 +97,11 @@ class WindowedSeparator:
         mixtures = torch.from_numpy(batch)
         use_bf16 = has_native_bf16(self.device) if self.precision == "auto" else self.precision == "bf16"
         with torch.autocast(self.device.type, torch.bfloat16, enabled=use_bf16):
-            estimates = self.model(mixtures.to(self.device)).cpu()
-        if estimates.shape != (len(batch), STREAMS, batch.shape[1]):
-            raise ModelError(f"the separator gives {tuple(estimates.shape)} for {batch.shape}, not {STREAMS} voices")
+            estimates = cast(nn.Module, self.model)(mixtures.to(self.device, copy=True))
+        found = tuple(estimates.shape) if isinstance(estimates, torch.Tensor) else type(estimates).__name__
+        if found != (len(batch), STREAMS, batch.shape[1]):
+            raise ModelError(f"the separator gives {found} for {batch.shape}, not a tensor (batch, {STREAMS}, samples)")
+        estimates = estimates.cpu()
         if not torch.isfinite(estimates).all():
             raise ModelError("the separator gives samples that are not finite")
         return match_mixture_level(estimates, mixtures).numpy()

@@ -23,6 +23,11 @@ class Windowing:
         if not 0.1 <= self.overlap_seconds <= self.seconds / 4:
             raise ConfigError(f"windows of {self.seconds} s need an overlap between 0.1 s and a quarter of that")
 
+    def at_most(self, samples: int) -> Windowing:
+        """The same, with no window longer than `samples`."""
+        seconds = min(self.seconds, samples // LENGTH_STEP * LENGTH_STEP / SAMPLE_RATE)
+        return Windowing(seconds, min(self.overlap_seconds, seconds / 4))
+
     def spans(self, samples: int) -> list[slice]:
         """The windows, equally long and evenly spread so that none is a short remnant."""
         overlap = round(self.overlap_seconds * SAMPLE_RATE)

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from lipsplit.models.eager_cpu import in_pieces, linear
 from lipsplit.models.layers import checkpointed, inverse_stft
+from lipsplit.types import SAMPLE_RATE
 
 WINDOW_EXPONENTS = {"hann": 1.0, "sqrt_hann": 0.5}
 FP16_LSTM_DEVICES = {"cuda"}  # Under autocast, cuDNN runs an LSTM in fp16 even where bf16 was asked for.
@@ -21,6 +22,9 @@ class TFGridNet(nn.Module):
 
     In the paper's letters, `blocks` is B, `channels` D, `hidden` H, `kernel` I, `stride` J, `heads` L
     and `query_channels` E. `recompute` turns on gradient checkpointing, a block at a time.
+
+    For ESPnet's checkpoints: `version` 1 pads and groups positions as its first TF-GridNet does, and a network that
+    was trained at another `sample_rate` is given, and gives, resampled sound.
     """
 
     window: Tensor
@@ -39,20 +43,34 @@ class TFGridNet(nn.Module):
         query_channels: int = 8,
         sources: int = 2,
         recompute: bool = False,
+        version: int = 2,
+        sample_rate: int = SAMPLE_RATE,
     ) -> None:
         super().__init__()
         if window not in WINDOW_EXPONENTS:
             raise ValueError(f"window must be one of {', '.join(WINDOW_EXPONENTS)}, not {window!r}")
         self.fft_size, self.hop, self.sources, self.recompute = fft_size, hop, sources, recompute
+        self.sample_rate = sample_rate
         self.register_buffer("window", torch.hann_window(fft_size) ** WINDOW_EXPONENTS[window], persistent=False)
         bins = fft_size // 2 + 1
         self.conv = nn.Sequential(nn.Conv2d(2, channels, 3, padding=1), nn.GroupNorm(1, channels))
         self.blocks = nn.ModuleList(
-            GridBlock(bins, channels, hidden, kernel, stride, heads, query_channels) for _ in range(blocks)
+            GridBlock(bins, channels, hidden, kernel, stride, heads, query_channels, version) for _ in range(blocks)
         )
         self.deconv = nn.ConvTranspose2d(channels, 2 * sources, 3, padding=1)
 
     def forward(self, mixture: Tensor) -> Tensor:
+        if self.sample_rate == SAMPLE_RATE:
+            return self._separate(mixture)
+        from torchaudio.functional import resample
+
+        with torch.autocast(mixture.device.type, enabled=False):
+            resampled = resample(mixture.float(), SAMPLE_RATE, self.sample_rate)
+        sources = self._separate(resampled)
+        with torch.autocast(mixture.device.type, enabled=False):
+            return resample(sources, self.sample_rate, SAMPLE_RATE)[..., : mixture.shape[1]]
+
+    def _separate(self, mixture: Tensor) -> Tensor:
         batch, samples = mixture.shape
         # The STFT's reflected padding needs more than half a window.
         mixture = F.pad(mixture.float(), (0, max(self.fft_size - samples, 0)))
@@ -81,14 +99,24 @@ class GridBlock(nn.Module):
     """Three residual steps: an LSTM along frequency, one along time, and attention over time."""
 
     def __init__(
-        self, bins: int, channels: int, hidden: int, kernel: int, stride: int, heads: int, query_channels: int
+        self,
+        bins: int,
+        channels: int,
+        hidden: int,
+        kernel: int,
+        stride: int,
+        heads: int,
+        query_channels: int,
+        version: int,
     ) -> None:
         super().__init__()
         self.kernel, self.stride, self.heads = kernel, stride, heads
+        self.lead = 0 if version == 1 else kernel - stride  # Zeros before each axis.
+        self.groups_positions = version != 1 and kernel == stride
 
         def recurrence() -> tuple[nn.Module, nn.LSTM, nn.Module]:
             lstm = nn.LSTM(kernel * channels, hidden, bidirectional=True)
-            if kernel == stride:
+            if self.groups_positions:
                 return nn.LayerNorm(channels), lstm, nn.Linear(2 * hidden, kernel * channels)
             return nn.LayerNorm(channels), lstm, nn.ConvTranspose1d(2 * hidden, channels, kernel, stride)
 
@@ -104,7 +132,7 @@ class GridBlock(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         _, frames, bins, _ = features.shape
-        lead = self.kernel - self.stride
+        lead = self.lead
         padding = (0, 0, lead, self._tail(bins), lead, self._tail(frames))
         x = self._recur(F.pad(features, padding), self.intra_norm, self.intra_rnn, self.intra_linear)
         x = self._recur(x, self.inter_norm, self.inter_rnn, self.inter_linear)
@@ -113,15 +141,15 @@ class GridBlock(nn.Module):
 
     def _tail(self, length: int) -> int:
         """Zeros after an axis: as many as before it, and enough to complete a step."""
-        lead = self.kernel - self.stride
-        return lead + -(length + 2 * lead - self.kernel) % self.stride
+        missing = self.kernel - length - 2 * self.lead
+        return self.lead + (missing % self.stride if self.lead else max(missing, missing % self.stride))
 
     def _recur(self, x: Tensor, norm: nn.Module, lstm: nn.LSTM, output: Any) -> Tensor:
         """Runs along the positions of (batch, rows, positions, channels), and gives those two axes exchanged."""
         results = []
         for piece in in_pieces(x, 4 * lstm.hidden_size // self.stride, recurrent=True):
             rows = norm(piece).flatten(0, 1)
-            if self.kernel == self.stride:
+            if self.groups_positions:
                 steps = rows.reshape(rows.shape[0], -1, self.kernel * x.shape[-1])
                 update = linear(_run_lstm(lstm, steps), output.weight, output.bias).transpose(0, 1)
             else:
