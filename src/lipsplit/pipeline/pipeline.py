@@ -8,6 +8,7 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+import torch
 
 from lipsplit.associate.activity import stream_activity
 from lipsplit.associate.assignment import Assignment
@@ -52,6 +53,10 @@ class Pipeline:
     landmarks: FanLandmarks | None = None
     provenance: Mapping[str, Any] = field(default_factory=dict)
     warnings: Sequence[str] = ()
+
+    @property
+    def device(self) -> torch.device:
+        return self.separator.device
 
     @cached_property
     def fingerprint(self) -> str:
