@@ -5,38 +5,44 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
-from lipsplit.types import Floats, Person, Sound
+import numpy as np
 
-DOUBTFUL_BELOW = 0.9
+from lipsplit.results.diarization import Appearance, Diarization
+from lipsplit.timeline import Span
+from lipsplit.types import Floats, Sound
 
 
 @dataclass(frozen=True)
 class Turn:
-    """From `start` to `end` in seconds. `confidence` is the chance that the voice is in the right file."""
+    """A stretch of speech, in seconds. `confidence` is the chance that the voice is in the right file."""
 
     start: float
     end: float
     confidence: float | None
 
 
-@dataclass(frozen=True)
-class Appearance:
-    """`box` is the face's usual left, top, right and bottom, in pixels of the upright picture."""
+@dataclass(frozen=True, slots=True)
+class Word:
+    """A word as Whisper wrote it, with its leading space. It is said by whoever owns `stream` at `frame`."""
 
+    text: str
     start: float
     end: float
-    box: tuple[int, ...]
+    stream: int
+    frame: int
 
 
 @dataclass(frozen=True, eq=False)
 class Voice:
-    """`label` is such as "face1", and `name` what the person was enrolled as."""
+    """One track. `label` is such as "face1", and `stem` what its files are called: that, or a given name."""
 
     label: str
     name: str | None
+    stem: str
     sound: Sound
     turns: Sequence[Turn]
     doubtful: Sequence[Turn]
+    words: Sequence[Word]
 
     @cached_property
     def audio(self) -> Floats:
@@ -45,7 +51,7 @@ class Voice:
 
     @property
     def file(self) -> str:
-        return f"{self.label}.wav"
+        return f"{self.stem}.wav"
 
     @property
     def silent(self) -> bool:
@@ -55,9 +61,15 @@ class Voice:
     def talk_seconds(self) -> float:
         return sum(turn.end - turn.start for turn in self.turns)
 
+    @property
+    def text(self) -> str:
+        """What is said in it, once the result is transcribed."""
+        return "".join(word.text for word in self.words).strip()
+
     def describe(self) -> dict[str, Any]:
         return {
             "file": self.file,
+            "label": self.label,
             "name": self.name,
             "silent": self.silent,
             "talks": [asdict(turn) for turn in self.turns],
@@ -67,9 +79,8 @@ class Voice:
 
 @dataclass(frozen=True, eq=False)
 class Face(Voice):
-    """`confidence` is the share of this track's speech that is expected to be this person's; 0 if it has none."""
+    """The track of a person who is seen. `confidence` is the share of its speech that is expected to be theirs."""
 
-    person: Person
     seen: Sequence[Appearance]
     confidence: float
     votes: Mapping[str, float]
@@ -82,3 +93,28 @@ class Face(Voice):
             "lag_frames": self.lag_frames,
             "seen": [asdict(appearance) for appearance in self.seen],
         }
+
+
+def turn_of(diarization: Diarization, span: Span, confidence: Floats | None) -> Turn:
+    """`confidence` is (frames,), or None where there is no one to be sure of."""
+    mean = None if confidence is None else round(float(np.nanmean(confidence[slice(*span)], dtype=float)), 4)
+    return Turn(*diarization.times(span), mean)
+
+
+def track_of(diarization: Diarization, owner: int, sound: Sound, words: Sequence[Word]) -> Voice:
+    speaker, spans = diarization.speakers[owner], diarization.turns(owner)
+    confidence = diarization.confidence_of(owner) if diarization.assigned else None
+    doubts = diarization.doubts(owner) if spans and diarization.assigned else []
+    common = (
+        speaker.label,
+        speaker.name,
+        diarization.stems[owner],
+        sound,
+        [turn_of(diarization, span, confidence) for span in spans],
+        [turn_of(diarization, span, confidence) for span in doubts],
+        [word for word in words if diarization.owners[word.stream, word.frame] == owner],
+    )
+    if not speaker.label.startswith("face"):
+        return Voice(*common)
+    overall = turn_of(diarization, (0, diarization.frames), confidence).confidence if spans else None
+    return Face(*common, speaker.seen, overall or 0.0, speaker.votes, speaker.lag_frames)
