@@ -167,7 +167,7 @@ class Pipeline:
     ) -> Result:
         sound, enhancement = self.enhancer(recording.sound, streams.sound, progress)
         parts = recording, sound, people, assignment, self.models, enhancement
-        return Result.from_assignment(*parts, everyone_talks=everyone_talks)
+        return Result.from_assignment(*parts, everyone_talks=everyone_talks, warnings=self.warnings)
 
     def _find_people(self, recording: Recording, progress: Progress) -> list[Person]:
         if recording.picture is None:
