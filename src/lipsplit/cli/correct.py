@@ -47,10 +47,12 @@ def run(options: argparse.Namespace) -> None:
 
 
 def check_corrections(options: argparse.Namespace) -> None:
-    """For `lipsplit separate`: refuses a wrong `--name` or `--turns` before any work."""
+    """For `lipsplit separate`: refuses a wrong `--name`, `--turns` or `--sample-rate` before any work."""
+    from lipsplit.results.full_band import check_sample_rate
     from lipsplit.results.names import LABEL
     from lipsplit.results.turn_files import read_turns
 
+    check_sample_rate(options.sample_rate)
     for who in _names(options):
         if not LABEL.fullmatch(who):
             raise ConfigError(f"--name {who}=...: a track such as face1, voice1 or other comes first, as in face1=Anna")

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from lipsplit.errors import ConfigError
 from lipsplit.media.spool import Spool
 from lipsplit.progress import Progress
 from lipsplit.results.diarization import Diarization
@@ -26,6 +27,7 @@ NOISE_IN_THE_CUE, NOISE_IN_A_SOLO = 0.25, 0.01
 SOLO_DB = (16.0, 22.0)  # Over the other voice.
 SOLO_REACH_SECONDS = 0.2
 BLOCK_SECONDS = 8
+LOWEST_RATE, HIGHEST_RATE = 8_000, 192_000
 
 type Spectra = NDArray[np.complex64]
 
@@ -117,6 +119,11 @@ class FullBand:
             # One person's two streams add up to the original, and stay apart in case they are two people after all.
             widened += solo * (original - widened - one_owner[inner, None] * widened[::-1])
         return widened
+
+
+def check_sample_rate(rate: int | None) -> None:
+    if rate is not None and not (isinstance(rate, int) and LOWEST_RATE <= rate <= HIGHEST_RATE):
+        raise ConfigError(f"the sample rate must be whole, from {LOWEST_RATE} to {HIGHEST_RATE} Hz, not {rate!r}")
 
 
 def _solo(own: Floats, rest: Floats, one_owner: NDArray, rival_talks: NDArray, reach: int) -> Floats:

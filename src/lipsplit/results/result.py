@@ -9,13 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 from lipsplit.associate.assignment import Assignment
 from lipsplit.enhance.level import Levelled
-from lipsplit.errors import ConfigError
 from lipsplit.media.recording import Recording
 from lipsplit.media.wav import write_wav
 from lipsplit.progress import Progress, no_progress
 from lipsplit.results.diarization import diarize
 from lipsplit.results.folder import locked, write_folder
-from lipsplit.results.full_band import FullBand
+from lipsplit.results.full_band import FullBand, check_sample_rate
 from lipsplit.results.names import OTHER
 from lipsplit.results.notebook import players_html
 from lipsplit.results.page import PAGE_FILE, PREVIEW_FILE, link_downloads, picture_size, write_preview
@@ -30,8 +29,6 @@ from lipsplit.types import FRAME_RATE, SAMPLE_RATE, STREAMS, Person, Sound
 
 if TYPE_CHECKING:
     from lipsplit.enhance.chain import Enhancement
-
-LOWEST_RATE, HIGHEST_RATE = 8_000, 192_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -200,18 +197,10 @@ class Result:
         self, rate: int | None, channels: bool, progress: Progress
     ) -> tuple[Sequence[Sound], int, Sound]:
         """The streams, their rate, and the sound that they are parts of."""
-        if rate is not None:
-            check_sample_rate(rate)
+        check_sample_rate(rate)
         if rate == SAMPLE_RATE and not channels:
             return self._streams, rate, self.recording.sound
         original, rate = self.recording.original(rate, mono=not channels)
         keeps_solos = not (self.enhancement.denoised or self.recording.own_microphones)
         full_band = FullBand(original, rate, self.recording.sound, self.streams, self.project.diarization, keeps_solos)
         return full_band.render(progress), rate, original
-
-
-def check_sample_rate(rate: int) -> None:
-    if not isinstance(rate, int) or not LOWEST_RATE <= rate <= HIGHEST_RATE:
-        raise ConfigError(
-            f"the sample rate must be a whole number from {LOWEST_RATE} to {HIGHEST_RATE} Hz, not {rate!r}"
-        )
