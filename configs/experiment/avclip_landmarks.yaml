@@ -9,7 +9,7 @@ task: lipsplit.training.tasks.landmark_matcher.LandmarkMatcherTask
 data:
   segment_seconds: 1.76
   edge_frames: 4
-  augment: true
+  augment: 1.0  # the probability of each kind
   batch_size: 32
   passes: 10  # through the clips in an epoch
   validation_share: 0.05

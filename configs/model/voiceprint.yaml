@@ -1,5 +1,5 @@
 architecture: voiceprint
-bands: 64
-channels: 160
+bands: 80
+channels: 224
 blocks: 4
-width: 96
+width: 128

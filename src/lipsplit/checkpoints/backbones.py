@@ -13,6 +13,7 @@ from lipsplit.checkpoints.sources import CONFIG_FILE, RELEASES, TENSORS_FILE, fe
 from lipsplit.errors import ConfigError, LipsplitError, ModelError, model_hint
 from lipsplit.files import read_text
 from lipsplit.models.matchers.wavlm import FAMILIES, SHAPE_SETTINGS
+from lipsplit.models.matchers.whisper_encoder import WHISPER_SHAPE_SETTINGS
 from lipsplit.models.registry import build_model
 
 HOW_TO_GET = {
@@ -34,7 +35,7 @@ def pretrained_avclip(settings: dict[str, Any]) -> tuple[dict[str, Any], nn.Modu
     audio, video = dict(settings["audio"]), dict(settings["video"])
     speech_model, resnet = audio.pop("pretrained", None), video.pop("pretrained", None)
     for side, source, frozen in (
-        ("audio", speech_model, audio.get("architecture") == "wavlm"),
+        ("audio", speech_model, audio.get("architecture") in ("wavlm", "whisper_encoder")),
         ("video", resnet, video.get("frozen")),
     ):
         if frozen and not source:
@@ -49,7 +50,7 @@ def pretrained_avclip(settings: dict[str, Any]) -> tuple[dict[str, Any], nn.Modu
     model = cast(Any, build_model(description, "matcher"))
     if speech_model:
         with model_hint(HOW_TO_GET["audio"]):
-            _load_speech_model(model.audio.backbone, audio["family"], speech_file)
+            _load_speech_model(model.audio.backbone, speech_file)
         log.info("Audio backbone: %s, layer %d", speech_model, audio["layers"])
     if resnet:
         with model_hint(HOW_TO_GET["video"]):
@@ -70,24 +71,30 @@ def _speech_weights(source: str) -> Path:
 
 
 def _speech_settings(file: Path, layers: int | None) -> dict[str, Any]:
+    """The checkpoint decides the architecture, so that `model.audio.pretrained` alone chooses among them."""
     try:
         config = json.loads(read_text(file))
-        family, features, depth = config["model_type"], config.get("hidden_size"), config["num_hidden_layers"]
+        family, depth = config["model_type"], config["encoder_layers" if "d_model" in config else "num_hidden_layers"]
     except (ValueError, KeyError, TypeError) as error:
         raise ModelError(f"{file}: does not describe a speech encoder") from error
-    if family not in FAMILIES or config.get("conv_stride", STRIDES) != STRIDES:
-        raise ModelError(f"{file}: describes {family}, and not one of {', '.join(FAMILIES)} at 50 frames a second")
+    if family not in (*FAMILIES, "whisper") or config.get("conv_stride", STRIDES) != STRIDES:
+        known = ", ".join(FAMILIES)
+        raise ModelError(f"{file}: describes {family}, and not whisper or one of {known} at 50 frames a second")
     if layers is not None and layers not in range(1, depth + 1):
         raise ModelError(f"{file}: has layers 1 to {depth}, so model.audio.layers cannot be {layers}")
-    shape = {name: config[name] for name in SHAPE_SETTINGS if name in config}
-    return {"family": family, "features": features, "layers": layers or depth, "shape": shape}
+    if family == "whisper":
+        names, network = WHISPER_SHAPE_SETTINGS, {"architecture": "whisper_encoder", "features": config["d_model"]}
+    else:
+        names, network = SHAPE_SETTINGS, {"architecture": "wavlm", "family": family, "features": config["hidden_size"]}
+    return network | {"layers": layers or depth, "shape": {name: config[name] for name in names if name in config}}
 
 
-def _load_speech_model(backbone: nn.Module, family: str, file: Path) -> None:
+def _load_speech_model(backbone: Any, file: Path) -> None:
     """Every tensor of the backbone must be in the file, whose heads and deeper layers are left out."""
-    tensors, wanted = {}, backbone.state_dict().keys()
+    tensors, wanted, family = {}, backbone.state_dict().keys(), backbone.config.model_type
+    prefix = "model.encoder." if family == "whisper" else f"{family}."
     for key, tensor in read_tensors(file).items():
-        module, _, name = key.removeprefix(f"{family}.").rpartition(".")
+        module, _, name = key.removeprefix(prefix).rpartition(".")
         if (key := f"{module}.{RENAMED.get(name, name)}") in wanted:
             tensors[key] = tensor
     load_weights(backbone, tensors, file)

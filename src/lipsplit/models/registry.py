@@ -29,6 +29,8 @@ ARCHITECTURES = {
     "lip_landmarks": Architecture("video encoder", "matchers.lip_encoder.LipLandmarkEncoder"),
     "lip_pixels": Architecture("video encoder", "matchers.pixel_encoder.LipPixelEncoder"),
     "wavlm": Architecture("audio encoder", "matchers.wavlm.WavLMEncoder"),
+    "lip_motion": Architecture("video encoder", "matchers.lip_encoder.LipMotionEncoder"),
+    "whisper_encoder": Architecture("audio encoder", "matchers.whisper_encoder.WhisperEncoder"),
     "log_mel": Architecture("audio encoder", "matchers.mel_encoder.LogMelEncoder"),
     "voiceprint": Architecture("voiceprint", "speakers.voiceprint.Voiceprint"),
     "wespeaker": Architecture("speaker embedding", "speakers.wespeaker.WeSpeakerResNet"),

@@ -29,23 +29,29 @@ class LipBatch(NamedTuple):
 
 
 def read_lip_batch(
-    clips: Sequence[TalkingClip], frames: int, augment: bool, chosen: Sequence[int], rngs: Sequence[Rng]
+    clips: Sequence[TalkingClip], frames: int, augment: float, chosen: Sequence[int], rngs: Sequence[Rng]
 ) -> LipBatch:
     return lip_batch([clips[index].read() for index in chosen], frames, rngs[0], augment)
 
 
-def lip_batch(clips: Sequence[Clip], frames: int, rng: Rng, augment: bool = True) -> LipBatch:
-    """A random crop of each clip."""
+def lip_batch(clips: Sequence[Clip], frames: int, rng: Rng, augment: float = 1.0) -> LipBatch:
+    """A random crop of each clip. `augment` is the probability of each kind of augmentation but the change of tempo."""
     batch = len(clips)
     if not augment:
         return _crops(clips, frames, torch.full((batch, 1), frames), rng)
     tempo = rng.log_uniform(SLOWEST, FASTEST, batch, 1)
     waves, faces, heard, seen = _crops(clips, int(frames * FASTEST) + 2, tempo * frames, rng)
 
-    waves = sample_at(waves, torch.arange(frames * SAMPLES_PER_FRAME) * tempo)
-    half = batch // 2
+    def sometimes(augmented: Tensor, plain: Tensor) -> Tensor:
+        if augment == 1:
+            return augmented
+        return torch.where(rng.chance(augment, batch, *[1] * (plain.ndim - 1)), augmented, plain)
+
+    dry = sample_at(waves, torch.arange(frames * SAMPLES_PER_FRAME) * tempo)
+    waves, half = dry.clone(), batch // 2
     if half:
         waves[:half] = augment_sound.revoice(waves[:half], rng)
+    waves = sometimes(waves, dry)
     waves[::2] = augment_sound.add_rooms(waves[::2], rng)
     waves = augment_sound.colour_and_add_noise(augment_sound.add_leakage(waves, rng, LOUDEST_LEAKAGE_DB), rng)
 
@@ -53,10 +59,10 @@ def lip_batch(clips: Sequence[Clip], frames: int, rng: Rng, augment: bool = True
     heard = sample_at(heard.float(), moments) > 0.999
     moments = moments + rng.uniform(-MAX_DESYNC_FRAMES, MAX_DESYNC_FRAMES, batch, 1)
     faces = sample_at(augment_landmarks.normalise(faces, seen).flatten(2).mT, moments).mT
-    seen = sample_at(seen.float(), moments) > 0.999
-    faces = augment_landmarks.change_person(faces.reshape(batch, frames, LANDMARKS, 2), seen, rng)
-    faces, seen = augment_landmarks.track_badly(augment_landmarks.turn_head(faces, rng), seen, rng)
-    return LipBatch(waves, faces, heard, seen & heard)
+    faces, seen = faces.reshape(batch, frames, LANDMARKS, 2), sample_at(seen.float(), moments) > 0.999
+    faces = sometimes(augment_landmarks.turn_head(augment_landmarks.change_person(faces, seen, rng), rng), faces)
+    tracked, still_seen = augment_landmarks.track_badly(faces, seen, rng)
+    return LipBatch(sometimes(waves, dry), sometimes(tracked, faces), heard, sometimes(still_seen, seen) & heard)
 
 
 def _crops(clips: Sequence[Clip], frames: int, used_frames: Tensor, rng: Rng) -> LipBatch:

@@ -1,11 +1,13 @@
-"""Training the light AV-CLIP on landmarks, with so much augmentation that one speaker is enough."""
+"""Training AV-CLIP on landmarks, with so much augmentation that one speaker is enough."""
 
 from functools import partial
+from typing import Any
 
 import torch
-from pydantic import NonNegativeInt, PositiveInt
-from torch import Tensor
+from pydantic import Field, NonNegativeInt, PositiveInt
+from torch import Tensor, nn
 
+from lipsplit.checkpoints.backbones import pretrained_avclip
 from lipsplit.data.datasets.lip_batches import LipBatch, read_lip_batch
 from lipsplit.data.datasets.talking_faces import TalkingClip
 from lipsplit.losses.infonce import symmetric_infonce
@@ -20,7 +22,7 @@ from lipsplit.types import FRAME_RATE
 class LandmarkDataSettings(LoaderSettings):
     segment_seconds: Seconds
     edge_frames: NonNegativeInt
-    augment: bool
+    augment: float = Field(ge=0, le=1)
     validation_passes: PositiveInt
 
 
@@ -29,10 +31,14 @@ class LandmarkMatcherSettings(TaskSettings):
 
 
 class LandmarkMatcherTask(ContrastiveTask):
-    """Trains the matcher that ships in the package."""
+    """Trains an AV-CLIP whose video encoder reads landmarks."""
 
     score, schema = "one_face_accuracy", LandmarkMatcherSettings
     settings: LandmarkMatcherSettings
+
+    def new_model(self) -> tuple[dict[str, Any], nn.Module]:
+        model = self.settings.model
+        return pretrained_avclip(model) if model.get("architecture") == "avclip" else super().new_model()
 
     def read_data(self, progress: Progress) -> tuple[Batches, Batches]:
         data = self.settings.data

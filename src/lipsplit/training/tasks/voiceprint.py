@@ -10,7 +10,7 @@ from omegaconf import DictConfig
 from pydantic import Field, PositiveFloat
 from torch import Tensor, nn
 
-from lipsplit.data.datasets.voice_batches import SPEEDS, VoiceBatch, voice_batch
+from lipsplit.data.datasets.voice_batches import VoiceBatch, voice_batch
 from lipsplit.data.records import Source
 from lipsplit.errors import ConfigError
 from lipsplit.models.speakers.voiceprint import Voiceprint
@@ -28,6 +28,7 @@ ENROLLED_CROPS = 3
 
 class VoiceDataSettings(LoaderSettings):
     segment_seconds: Seconds
+    speeds: list[PositiveFloat] = Field([0.88, 1.0, 1.12], min_length=1)
     validation_passes: int = Field(gt=ENROLLED_CROPS)
 
 
@@ -60,8 +61,9 @@ class VoiceprintTask(Task):
         training, validation = speech_by_speaker(data, data.corpus(), progress)
 
         def batches(speakers: list[Source], passes: int) -> Batches:
-            make = partial(voice_batch, [s.sound for s in speakers], round(data.segment_seconds * SAMPLE_RATE))
-            return Batches(make, len(speakers) * len(SPEEDS), passes)
+            sounds = [speaker.sound for speaker in speakers]
+            make = partial(voice_batch, sounds, data.speeds, round(data.segment_seconds * SAMPLE_RATE))
+            return Batches(make, len(speakers) * len(data.speeds), passes)
 
         return batches(training, data.passes), batches(validation, data.validation_passes)
 

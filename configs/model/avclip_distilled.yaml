@@ -1,0 +1,9 @@
+# The video encoder is the teacher's.
+architecture: avclip
+audio:
+  architecture: log_mel
+  bands: 48
+  channels: 192
+  blocks: 6
+  width: 32
+  high_pass: true
