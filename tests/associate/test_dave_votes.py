@@ -16,7 +16,7 @@ from lipsplit.associate.votes.keypoints import KeypointScorer
 from lipsplit.associate.votes.speaker import SpeakerScorer
 from lipsplit.associate.votes.sync import SyncScorer
 from lipsplit.checkpoints import load_model
-from lipsplit.data.corpora.challenge import list_clips, read_landmarks
+from lipsplit.data.corpora.challenge import challenge, read_landmarks
 from lipsplit.data.sound_files import SoundFile
 from lipsplit.errors import InputError, ModelError
 from lipsplit.faces.aligned import ANCHORS, TEMPLATE, aligned_lower_faces
@@ -113,9 +113,9 @@ def test_still_lips_abstain():
 
 def share_that_prefers_sound_in_step(scorer, shared, clips=None):
     leads = []
-    for clip in list_clips(shared / "data/challenge", "dev", [1], ["remix"])[:clips]:
-        wave, face = SoundFile.open(clip.folder / "s1.wav")[:], read_landmarks(clip.folder / "s1.pkl")
-        face = replace(face, source=VideoFrames(clip.folder / "s1.mp4"))
+    for clip in challenge(shared / "data/challenge", "dev", [1], ["remix"]).train[:clips]:
+        wave, face = SoundFile.open(clip.path.parent / "s1.wav")[:], read_landmarks(clip.path.parent / "s1.pkl")
+        face = replace(face, source=VideoFrames(clip.path.parent / "s1.mp4"))
         leads.append(margin(scorer, Clip(wave, [face]), np.stack([wave, np.roll(wave, 5 * 640)])))
     return np.mean(np.array(leads) > 0)
 

@@ -5,7 +5,7 @@ import pytest
 from scenes import Picture, Track, actor, assert_voices, default_pipeline, film, knowing, save, save_scene, voices
 
 from lipsplit import Clip
-from lipsplit.associate import chunks as chunks
+from lipsplit.associate import chunks
 from lipsplit.errors import InputError
 from lipsplit.faces.people import is_passer_by
 from lipsplit.media.wav import write_wav
@@ -23,7 +23,7 @@ def separate(tmp_path):
     return separate
 
 
-def test_voices_keep_their_files_through_pauses_and_passages(separate, monkeypatch):
+def test_voices_keep_their_files_through_pauses_and_chunks(separate, monkeypatch):
     monkeypatch.setattr(chunks, "CHUNK_FRAMES", 150)
     monkeypatch.setattr(chunks, "CONTEXT_FRAMES", 50)
     actors = [actor(0, 18, (0.2, 4), (10, 14)), actor(1, 18, (2, 5), (12, 17.5))]
@@ -161,7 +161,7 @@ def test_silent_faint_clipped_and_short_recordings_give_tracks_as_long(tmp_path,
 
 
 def test_the_order_of_a_clips_faces_is_the_order_of_its_tracks(separate):
-    faces = [face.person.span(0, 150) for face in separate(BOTH).faces][::-1]
+    faces = [person.span(0, 150) for person in separate(BOTH).people][::-1]
     pipeline, clip = knowing(voices(BOTH)), Clip(voices(BOTH).sum(0), faces)
     for result in (pipeline.separate(clip), *pipeline.separate_talkers([clip])):
         assert_voices(result.faces, voices(BOTH)[::-1])

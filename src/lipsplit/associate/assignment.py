@@ -39,7 +39,6 @@ class Assignment:
     activity: Floats
     summaries: Sequence[VoteSummary] = ()
     crowded: NDArray[np.bool_] | None = None
-    margins: NDArray[np.float64] | None = None
 
     @classmethod
     def by_stream(cls, activity: Floats) -> Assignment:
@@ -49,17 +48,6 @@ class Assignment:
     def turns(self, owner: int) -> list[Span]:
         talking = ((self.owners == owner) & (self.activity >= TALKING)).any(0)
         return spans_of(talking, PAUSE_IN_A_TURN_FRAMES, min(SHORTEST_TURN_FRAMES, (len(talking) + 1) // 2))
-
-    def confidence_of(self, owner: int) -> NDArray[np.float64]:
-        """(frames,): the confidence in the owner's more active stream, and NaN where the owner is not talking."""
-        activity = self.activity * (self.owners == owner)
-        confidence = np.take_along_axis(self.confidence, activity.argmax(0)[None], 0)[0]
-        return np.where(activity.max(0) >= TALKING, confidence, np.nan)
-
-    def margins_of(self, owner: int) -> NDArray[np.float64]:
-        confidence = self.confidence_of(owner)
-        with np.errstate(divide="ignore"):
-            return 3.5 * np.log(confidence / (1 - confidence))
 
     def among(self, people: Sequence[int]) -> Assignment:
         """The same with only these people, numbered afresh. What the others had is nobody's."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from lipsplit.associate.assignment import TALKING, Assignment
 from lipsplit.associate.fusion import Vote
-from lipsplit.associate.votes.base import SpeakerEmbedder
+from lipsplit.associate.votes.base import EmbedsSpeakers
 from lipsplit.faces.appearance import likeness_distances
 from lipsplit.faces.people import left_to_right
 from lipsplit.timeline import spans_of
@@ -23,11 +23,11 @@ SAME_VOICE = 0.7  # Cosine between two speaker embeddings from one recording.
 
 def speaker_vote(votes: Sequence[Vote]) -> Vote | None:
     """The first vote that gives speaker embeddings."""
-    return next((vote for vote in votes if isinstance(vote.scorer, SpeakerEmbedder)), None)
+    return next((vote for vote in votes if isinstance(vote.scorer, EmbedsSpeakers)), None)
 
 
 def _similarities(vote: Vote, first: Sequence[Floats], second: Sequence[Floats]) -> Floats:
-    assert isinstance(vote.scorer, SpeakerEmbedder)
+    assert isinstance(vote.scorer, EmbedsSpeakers)
     return vote.scorer.embed_speakers(first) @ vote.scorer.embed_speakers(second).T
 
 

@@ -81,11 +81,11 @@ class FaceTracker:
         sightings += [face.finish(source) for face in faces]
         return sorted(sightings, key=lambda sighting: sighting.track.start)
 
-    def track_one(self, source: FrameSource) -> FaceTrack:
-        """For a video of one person: the largest face in every frame."""
-        tracks = [sighting.track for sighting in self.track(source)]
-        frames = max((track.stop for track in tracks), default=0)
-        joined = FaceTrack.from_landmarks([None] * frames, source)
+    def track_one(self, source: FrameSource, frames: int | None = None) -> FaceTrack:
+        """For a video of one person: the largest face in each of the first `frames` frames, or in all."""
+        tracks = [sighting.track for sighting in self.track(source, frames)]
+        length = max((track.stop for track in tracks), default=0)
+        joined = FaceTrack.from_landmarks([None] * length, source)
         for track in sorted(tracks, key=lambda track: np.ptp(track.landmarks, axis=1).mean()):
             joined.landmarks[track.start : track.stop] = track.landmarks
             joined.quality[track.start : track.stop] = track.quality

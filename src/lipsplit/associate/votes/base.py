@@ -43,7 +43,7 @@ class Scorer(Protocol):
 
 
 @runtime_checkable
-class SpeakerEmbedder(Protocol):
+class EmbedsSpeakers(Protocol):
     """A scorer that also gives speaker embeddings, by which people are joined and enrolments recognised."""
 
     def embed_speakers(self, samples: Sequence[Floats]) -> Floats:

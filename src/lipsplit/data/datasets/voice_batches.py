@@ -19,7 +19,9 @@ class VoiceBatch(NamedTuple):
     voices: Tensor
 
 
-def voice_batch(speakers: Sequence[Sound], speeds: Sequence[float], samples: int, voices: Sequence[int], rngs: Sequence[Rng]) -> VoiceBatch:
+def voice_batch(
+    speakers: Sequence[Sound], speeds: Sequence[float], samples: int, voices: Sequence[int], rngs: Sequence[Rng]
+) -> VoiceBatch:
     """Speed perturbation makes more speakers: a voice is numbered `speaker * len(speeds) + speed`."""
     rng, length, crops = rngs[0], int(samples * max(speeds)) + 2, []
     for voice in voices:

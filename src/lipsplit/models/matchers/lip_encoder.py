@@ -83,4 +83,6 @@ class LipMotionEncoder(LipLandmarkEncoder):
         motion = high_passed(lengths, valid)
         whitened = self.whitening(motion)
         levelled = whitened / (smoothed(whitened.square(), valid, LEVEL_FRAMES) + 0.01).sqrt()
-        return torch.cat([levelled, torch.asinh(motion / TYPICAL_STEP), torch.asinh(lengths[..., :1] / TYPICAL_GAP)], -1)
+        return torch.cat(
+            [levelled, torch.asinh(motion / TYPICAL_STEP), torch.asinh(lengths[..., :1] / TYPICAL_GAP)], -1
+        )

@@ -17,7 +17,9 @@ FLOOR = 1e-5  # Of the loudest sound nearby. What is fainter is noise, or left o
 class LogMelEncoder(nn.Module):
     """Takes (batch, 640 x frames) at any level. With `high_pass`, it also sees each band less its local mean."""
 
-    def __init__(self, bands: int = 20, channels: int = 96, blocks: int = 4, width: int = 32, high_pass: bool = False) -> None:
+    def __init__(
+        self, bands: int = 20, channels: int = 96, blocks: int = 4, width: int = 32, high_pass: bool = False
+    ) -> None:
         super().__init__()
         self.mel = MelPower(bands, 100, 7000)
         self.high_pass = high_pass

@@ -12,7 +12,12 @@ from lipsplit.models.matchers.pretrained_encoder import PretrainedEncoder
 from lipsplit.models.matchers.temporal import TemporalStack, Whitening, high_passed
 from lipsplit.types import SAMPLES_PER_FRAME
 
-WHISPER_SHAPE_SETTINGS: tuple[str, ...] = ("encoder_attention_heads", "encoder_ffn_dim", "max_source_positions", "num_mel_bins")
+WHISPER_SHAPE_SETTINGS: tuple[str, ...] = (
+    "encoder_attention_heads",
+    "encoder_ffn_dim",
+    "max_source_positions",
+    "num_mel_bins",
+)
 FFT_SIZE, HOP = 400, 160
 SPEECH_RMS = 0.05
 BOTTLENECK, CHANNELS, BLOCKS, DROPOUT, RIDGE = 32, 48, 2, 0.3, 0.3
@@ -38,7 +43,9 @@ class WhisperEncoder(PretrainedEncoder):
         config = WhisperConfig.from_dict({"d_model": features, "encoder_layers": layers, **shape})
         super().__init__(modeling_whisper.WhisperEncoder._from_config(config), True, window_frames)
         self.register_buffer("filters", torch.from_numpy(slaney_filters(FFT_SIZE, config.num_mel_bins)), False)
-        self.bottleneck = nn.Sequential(Whitening(features, RIDGE), nn.Dropout(DROPOUT), nn.Linear(features, BOTTLENECK))
+        self.bottleneck = nn.Sequential(
+            Whitening(features, RIDGE), nn.Dropout(DROPOUT), nn.Linear(features, BOTTLENECK)
+        )
         self.stack = TemporalStack(BOTTLENECK, CHANNELS, BLOCKS, width)
 
     def extract(self, inputs: Tensor, valid: Tensor) -> Tensor:
