@@ -7,6 +7,7 @@ from functools import cache
 import av
 import numpy as np
 import torch
+from av.stream import Disposition
 
 import lipsplit
 from lipsplit.demo.face import Look, draw_face
@@ -67,10 +68,12 @@ class Track:
     rate: int = SAMPLE_RATE
     start: float = 0.0
     missing: tuple = (0, 0)
+    metadata: dict | None = None
+    disposition: Disposition | None = None
 
 
-def save(path, *streams):
-    with path.open("wb") as file, av.open(file, "w") as container:
+def save(path, *streams, **muxer_options):
+    with path.open("wb") as file, av.open(file, "w", container_options=muxer_options) as container:
         writers = [(_picture if isinstance(stream, Picture) else _track)(container, stream) for stream in streams]
         packets = [packet for writer in writers for packet in writer()]
         container.mux(sorted(packets, key=lambda packet: (packet.dts or 0) * packet.time_base))
@@ -101,8 +104,11 @@ def _picture(container, picture):
 
 def _track(container, track):
     wave = track.wave.reshape(len(track.wave), -1).astype(np.float32)
-    layout = {1: "mono", 2: "stereo", 6: "5.1"}[wave.shape[1]]
+    layout = {1: "mono", 2: "stereo", 3: "3.0", 4: "quad", 6: "5.1"}[wave.shape[1]]
     stream = container.add_stream(track.codec, track.rate, layout=layout)
+    stream.metadata.update(track.metadata or {})
+    if track.disposition:
+        stream.disposition = track.disposition
 
     def packets():
         for start in range(0, len(wave), block := track.rate // 10):

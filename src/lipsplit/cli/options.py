@@ -30,8 +30,9 @@ def add_separate_options(parser: argparse.ArgumentParser) -> None:
     add("--no-page", dest="page", action="store_false", help="leave out index.html and its preview.mp4")
 
     add = parser.add_argument_group("models").add_argument
-    add("--pipeline", default="default", metavar="NAME", help="a pipeline's name or YAML file")
+    add("--pipeline", default="default", metavar="NAME", help="default, accurate, fast, sfa, dave or a YAML file")
     add("--separator", metavar="WEIGHTS", help="a run folder, a weights folder or a hub id")
+    add("--streams", nargs=2, type=Path, metavar="FILE", help="two outputs of another separator, to match to the faces")
     add("--matcher", metavar="WEIGHTS", help="the same, for the model that matches voices to lips")
     add("--denoiser", metavar="WEIGHTS", help="MossFormerGAN's checkpoint, in place of the hub's; implies --denoise")
     add("--fan", metavar="WEIGHTS", help="FAN's checkpoint, to place the landmarks in place of MediaPipe's mesh")

@@ -36,11 +36,13 @@ def run(options: Namespace) -> None:
         # Only now, so that what can be refused at a glance does not wait for torch.
         from lipsplit.pipeline.loading import load
 
-        names = "separator", "matcher", "device", "precision", "fan", "loudness"
+        names = "matcher", "device", "precision", "fan", "loudness"
         chosen = {name: getattr(options, name) for name in names}
-        denoise = options.denoiser or options.denoise
+        chosen["separator"] = False if options.streams else options.separator
+        chosen["denoise"] = options.denoiser or options.denoise
         try:
-            return load(options.pipeline, **chosen, denoise=denoise, allow_imports=options.allow_import)
+            with progress_bars() as progress:
+                return load(options.pipeline, **chosen, allow_imports=options.allow_import, progress=progress)
         except LipsplitError as error:
             log.error("%s", error)  # It would be the same for every input.
             sys.exit(1)
@@ -87,11 +89,14 @@ def _run_batch(sources: list[Path], separate: Callable[[Path, bool], None]) -> N
 def _check_options(options: Namespace, inputs: int) -> None:
     if len(dict(options.enrol)) < len(options.enrol):
         raise ConfigError("--enrol gives one name twice; join that person's samples into one file")
-    if options.turns and inputs > 1:
-        raise ConfigError(f"{options.turns}: holds the turns of one recording, and there are {inputs} inputs")
+    for option in ("turns", "streams"):
+        if getattr(options, option) and inputs > 1:
+            raise ConfigError(f"--{option} is for one recording, and there are {inputs} inputs")
+    if options.streams and (options.separator or options.precision):
+        raise ConfigError("--streams takes the place of the separator, so it goes with no --separator or --precision")
     if options.turns:
         read_rttm(options.turns)
-    for _, sample in options.enrol:
+    for sample in [*dict(options.enrol).values(), *(options.streams or ())]:
         check_recording(sample)
 
 
@@ -119,7 +124,8 @@ def _separate(
     source: Path, folder: Path, selection: Selection, options: Namespace, pipeline: Pipeline, request: str
 ) -> None:
     with progress_bars() as progress:
-        result = pipeline.separate(source, **vars(selection), enrol=dict(options.enrol), progress=progress)
+        given = {"enrol": dict(options.enrol), "streams": options.streams}
+        result = pipeline.separate(source, **vars(selection), **given, progress=progress)
         result = result.corrected(options.turns) if options.turns else result
         wanted = {"full_band": options.full_band, "video": options.video, "page": options.page}
         result.save(folder, **wanted, request=request, progress=progress)
@@ -131,7 +137,7 @@ def _separate(
 def _request(source: Path, options: Namespace, pipeline: Pipeline) -> str:
     """A digest of everything that decides the result."""
     settings = ("start", "end", "audio_stream", "channel", "full_band", "video", "page")
-    files = [("", source), *options.enrol, *([("", options.turns)] if options.turns else [])]
+    files = [*options.enrol, *(("", path) for path in (source, options.turns, *(options.streams or ())) if path)]
     facts = [version("lipsplit"), pipeline.fingerprint, [getattr(options, name) for name in settings]]
     return hashlib.sha256(repr([facts, [(name, sha256(path)) for name, path in files]]).encode()).hexdigest()[:32]
 

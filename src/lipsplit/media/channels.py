@@ -18,6 +18,7 @@ OFFSET_REACH_FRAMES = FRAME_RATE
 NOTABLE_OFFSET = 1e-6  # Its power, against that of the channel's loud frames.
 COVERED_WITHIN = 4.0  # Sound that another channel has at most 6 dB softer is heard there.
 ECHO_FRAMES, ECHO_DECAY = 10, 0.6
+LEAST_FRAMES = 4  # Of speech: a short word.
 AUDIBLE = 1e-3  # Against the channel's loud frames.
 
 
@@ -101,10 +102,17 @@ class Profile:
 
     def own_speech(self, others: Sequence[Profile]) -> NDArray[np.bool_]:
         """(frames,): speech that is not in the other channels, or only as bleed. Gain and tone make no difference."""
-        heard = sum(other._lingering for other in others) * loud_level(self.bands)[:, None]
-        unheard = np.where(self.bands > COVERED_WITHIN * heard, self.bands, 0).sum(0)
-        own = (unheard > 0.5 * self.power) & (self.power > AUDIBLE * loud_level(self.power))
-        return own & self.speech if own.any() else own
+        return self._unheard(sum(other._lingering / other._own_over_usual(self) for other in others))
+
+    def _own_over_usual(self, other: Profile) -> float:
+        """The loud level of a guest who seldom talks is that of the host's bleed, and too low to judge by."""
+        own = self._unheard(other._lingering)
+        return max(float(loud_level(self.power[own]) / loud_level(self.power)), 1) if own.sum() >= LEAST_FRAMES else 1
+
+    def _unheard(self, heard: Floats | float) -> NDArray[np.bool_]:
+        expected = COVERED_WITHIN * heard * loud_level(self.bands)[:, None]
+        unheard = (self.bands * (self.bands > expected)).sum(0) > 0.5 * self.power
+        return unheard & self.speech & (self.power > AUDIBLE * loud_level(self.power))
 
 
 def loud_level(power: Floats) -> Floats:

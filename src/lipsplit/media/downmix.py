@@ -1,17 +1,18 @@
 """From a file's channels and audio streams to the one sound that is separated."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
-from lipsplit.media.channels import Channel, Profile, loud_level
+from lipsplit.media.channels import LEAST_FRAMES, Channel, Profile, loud_level
 from lipsplit.media.decode import DecodedStream
 from lipsplit.timeline import around
 from lipsplit.types import FRAME_RATE, SAMPLE_RATE, Floats, Sound
 
 BLOCK_SAMPLES = 10 * SAMPLE_RATE
-LEAST_OWN_FRAMES = 4
+LEAST_SURROUND_FRAMES = 15  # Of speech. Around a centre with dialogue, a laugh or a call is not yet someone talking.
 QUIETEST_VOICE = 0.1  # Of the loudest voice's power. Far under it, a voice would pass for the other's leakage.
 GATE_REACH_FRAMES, GATE_FADE_FRAMES = FRAME_RATE, 3
 
@@ -21,13 +22,14 @@ class MonoSound:
     """The sum of some channels, mixed down as it is read.
 
     Attributes:
-        microphones: If several channels each have speech of their own, those, at their level in the sum.
+        microphones: If several channels each have speech of their own, those at their level in the sum, and
+            the power of that speech.
         notes: What was done besides adding up a stream's channels, as sentences for the user.
         warnings: What of the file could not be read, or was left out.
     """
 
     heard: Sequence[Channel]
-    microphones: Sequence[Channel] = ()
+    microphones: Mapping[Channel, float] = field(default_factory=dict)
     notes: Sequence[str] = ()
     warnings: Sequence[str] = ()
 
@@ -61,21 +63,27 @@ def mix_down(streams: Sequence[DecodedStream], only_channel: int | None = None) 
         return MonoSound([profiles[0].channel])
     profiles = _without_mix(profiles)
     main = _main_channels(profiles, streams)
-    voiced = _with_own_speech([*main, *(profile for profile in profiles if profile not in main)])
+    others = [profile for profile in profiles if profile not in main and not _is_ambience(profile, main, streams)]
+    voiced = _with_own_speech([*main, *others])
     heard = [*main, *(profile for profile in voiced if profile not in main)]
+    own = {profile: profile.own_speech([x for x in voiced if x is not profile]) for profile in voiced if len(voiced) > 1}
+    # Bleed that is louder than a channel's own voice would be raised with it.
+    levels = {profile: max(float(loud_level(profile.power[frames])) for frames in (own[profile], profile.speech)) for profile in own}
+    least = QUIETEST_VOICE * max(levels.values(), default=0)
+    raised = {profile: (least / level) ** 0.5 for profile, level in levels.items() if level < least}
 
-    raised = _raised(voiced)
     channels = [
         replace(profile.channel, gain=_gain(profile, float(profile in main), raised.get(profile, 1.0)))
         for profile in heard
     ]
     products = _products(channels)
     weights = _pan_law(products)
-    microphones = []
-    if len(voiced) > 1:
+    microphones = {}
+    if own and _are_microphones(own, levels):
         chosen = [heard.index(profile) for profile in voiced]
-        levels = np.linalg.lstsq(products[np.ix_(chosen, chosen)], products[chosen] @ weights)[0]
-        microphones = [_scaled(channels[index], level) for index, level in zip(chosen, levels, strict=True)]
+        shares = np.linalg.lstsq(products[np.ix_(chosen, chosen)], products[chosen] @ weights)[0]
+        for index, share in zip(chosen, shares, strict=True):
+            microphones[_scaled(channels[index], share)] = max(levels[heard[index]], least) * share**2
     notes = [
         f"{_name(profile, streams)} is quiet, and is raised by {decibels} dB"
         for profile, gain in raised.items()
@@ -102,8 +110,14 @@ def _main_channels(profiles: list[Profile], streams: Sequence[DecodedStream]) ->
     return profiles  # No speech was recognised anywhere, so nothing can be ruled out.
 
 
+def _is_ambience(profile: Profile, main: Sequence[Profile], streams: Sequence[DecodedStream]) -> bool:
+    names = next(stream.channel_names for stream in streams if stream.number == profile.channel.stream)
+    surrounds = "FC" in names and names[profile.channel.column] != "FC"
+    return surrounds and profile.own_speech(main).sum() < LEAST_SURROUND_FRAMES
+
+
 def _has_speech(profile: Profile) -> bool:
-    return bool(profile.speech.sum() >= LEAST_OWN_FRAMES)
+    return bool(profile.speech.sum() >= LEAST_FRAMES)
 
 
 def _with_own_speech(profiles: Sequence[Profile]) -> list[Profile]:
@@ -118,7 +132,7 @@ def _with_own_speech(profiles: Sequence[Profile]) -> list[Profile]:
 
 
 def _adds_speech(profile: Profile, others: Sequence[Profile]) -> bool:
-    return bool(profile.own_speech(others).sum() >= LEAST_OWN_FRAMES)
+    return bool(profile.own_speech(others).sum() >= LEAST_FRAMES)
 
 
 def _without_mix(profiles: list[Profile]) -> list[Profile]:
@@ -136,16 +150,24 @@ def _without_mix(profiles: list[Profile]) -> list[Profile]:
     return profiles
 
 
-def _raised(voiced: Sequence[Profile]) -> dict[Profile, float]:
-    """The gain that brings each channel's own voice within reach of the loudest."""
-    if len(voiced) < 2:
-        return {}
-    levels = {}
-    for profile in voiced:
-        own = profile.own_speech([other for other in voiced if other is not profile])
-        levels[profile] = float(loud_level(profile.power[own if own.any() else profile.speech]))
-    least = QUIETEST_VOICE * max(levels.values())
-    return {profile: (least / level) ** 0.5 for profile, level in levels.items() if level < least}
+def _are_microphones(own: Mapping[Profile, NDArray[np.bool_]], levels: Mapping[Profile, float]) -> bool:
+    """Whether most speech is one channel's own, and no voice is as loud in two, as one between them would be."""
+    speech = np.any([profile.speech for profile in own], axis=0)
+    owned = around(np.any(list(own.values()), axis=0), FRAME_RATE // 2).any(-1)
+    as_recorded = dict.fromkeys(levels, max(levels.values()))
+    return bool(owned[speech].mean() > 0.6) and not _someone_between(levels, 4) and not _someone_between(as_recorded, 2)
+
+
+def _someone_between(levels: Mapping[Profile, float], within_db: float) -> bool:
+    first = second = np.zeros_like(next(iter(levels)).bands)  # (bands, frames) of the two loudest channels
+    for profile, level in levels.items():
+        bands = profile.bands / np.float32(level)
+        first, second = np.maximum(first, bands), np.maximum(second, np.minimum(first, bands))
+    loud = first.sum(0) > 0.03
+    even = loud & ((first * (second > 10 ** (-within_db / 10) * first)).sum(0) > 0.7 * first.sum(0))
+    # Two voices at once are even too, but only for moments.
+    lasting = even & (around(even, FRAME_RATE // 2).sum(-1) > 0.7 * around(loud, FRAME_RATE // 2).sum(-1))
+    return bool(lasting.sum() > max(FRAME_RATE // 2, 0.02 * loud.sum()))
 
 
 def _gain(profile: Profile, otherwise: float, in_speech: float) -> float | Floats:
