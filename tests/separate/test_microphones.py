@@ -1,8 +1,11 @@
 """With a microphone each, a voice is at least as clean as in its own microphone."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
-from scenes import Track, actor, default_pipeline, save
+import torch
+from scenes import KnownSeparator, Track, actor, default_pipeline, save
 
 from lipsplit.media.recording import open_recording
 from lipsplit.metrics.si_sdr import si_sdr
@@ -14,9 +17,10 @@ A, B = actor(0, 6, (0.2, 4.0))[1].wave, actor(1, 6, (1.6, 5.8))[1].wave
 BLEED = 10 ** (-10 / 20)
 
 
-def streams_of(path, *channels):
+def streams_of(path, *channels, network=lambda mixtures: torch.stack([mixtures, 0 * mixtures], 1)):
+    """By default the separator finds one voice in every microphone."""
     recording = open_recording(save(path, Track(np.stack(channels, axis=1), "pcm_f32le")))
-    streams = microphones.microphone_streams(recording, default_pipeline().separator)
+    streams = microphones.microphone_streams(recording, replace(default_pipeline().separator, model=network))
     return streams and streams.sound[:].T
 
 
@@ -53,7 +57,8 @@ def test_three_microphones_share_the_two_streams_turn_by_turn(tmp_path):
 def test_channels_that_people_share_are_left_to_the_separator(tmp_path):
     first, second = actor(0, 8, (0.2, 4.0))[1].wave, actor(1, 8, (0.8, 3.8))[1].wave
     third, middle = actor(2, 8, (4.5, 7.8))[1].wave, actor(1, 8, (4.1, 5.6))[1].wave
-    assert streams_of(tmp_path / "two_on_the_left.wav", first + second, third) is None
+    known = KnownSeparator(np.stack([first + third, second]))
+    assert streams_of(tmp_path / "two_on_the_left.wav", first + second, third, network=known) is None
     late = actor(2, 8, (5.8, 7.8))[1].wave
     assert streams_of(tmp_path / "one_in_the_middle.wav", first + 0.7 * middle, late + 0.7 * middle) is None
     assert streams_of(tmp_path / "nearly_mono.wav", A + 0.8 * B, B + 0.8 * A) is None

@@ -8,6 +8,7 @@ from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 
+from lipsplit.cli import correct
 from lipsplit.cli.jobs import JOBS, run_job
 from lipsplit.cli.options import add_allow_import, add_separate_options
 from lipsplit.errors import OutputError
@@ -24,6 +25,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
     with plain_messages():
         match options.command:
+            case "correct":
+                correct.run(options)
             case "demo":
                 _demo(options.out)
             case "export":
@@ -59,6 +62,9 @@ def _parser() -> argparse.ArgumentParser:
 
     separate = commands.add_parser("separate", help="write each visible person's voice to a file of its own")
     add_separate_options(separate)
+
+    explanation = "apply edits, names or subtitles to a result, without separating again"
+    correct.add_correct_options(commands.add_parser("correct", help=explanation))
 
     demo = commands.add_parser("demo", help="make a synthetic two-person video and separate it")
     demo.add_argument("--out", type=Path, default=Path("lipsplit_demo"), metavar="DIR", help="default: %(default)s")

@@ -5,6 +5,8 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
+from lipsplit.cli.correct import add_naming_options
+
 
 def add_separate_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
@@ -18,16 +20,19 @@ def add_separate_options(parser: argparse.ArgumentParser) -> None:
     add("--audio-stream", type=int, metavar="N", help="counting from 1 (default: all that add speech)")
     add("--channel", type=int, metavar="N", help="counting from 1 (default: all that have speech)")
     add("--enrol", type=enrolment, action="append", default=[], metavar="NAME=FILE", help="a sample of a voice")
-    add("--turns", type=Path, metavar="RTTM", help="give out the speech as a corrected turns.rttm says")
+    add("--turns", type=Path, metavar="FILE", help="give out the speech as corrected RTTM or Audacity labels say")
 
     add = parser.add_argument_group("what to write").add_argument
-    add("--full-band", action="store_true", help="tracks at the source's rate that add up to it with rest.wav")
+    add("--sample-rate", type=int, metavar="HZ", help="of the tracks (default: the source's)")
+    add("--full-band", action="store_true", help="tracks with the source's channels, which add up to it with rest.wav")
     add("--video", action="store_true", help="a copy of the video for each person; implies --full-band")
     add(
         "--denoise", action="store_true", help="clean the voices with MossFormerGAN, which is downloaded; slow on a CPU"
     )
     add("--loudness", type=float, metavar="LUFS", help="bring each track to this BS.1770 loudness, such as -23")
     add("--no-page", dest="page", action="store_false", help="leave out index.html and its preview.mp4")
+
+    add_naming_options(parser)
 
     add = parser.add_argument_group("models").add_argument
     add("--pipeline", default="default", metavar="NAME", help="default, accurate, fast, sfa, dave or a YAML file")

@@ -6,62 +6,86 @@ import time
 from argparse import Namespace
 from collections import deque
 from collections.abc import Callable
-from functools import cache
+from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lipsplit.cli.console import log, progress_bars, unexpected
+from lipsplit.cli.console import log, plain_messages, progress_bars, unexpected
+from lipsplit.cli.correct import check_corrections, finish, load_transcriber
 from lipsplit.cli.inputs import plan_outputs
 from lipsplit.errors import ConfigError, InputError, LipsplitError
 from lipsplit.files import sha256
 from lipsplit.media.recording import check_recording
 from lipsplit.media.selection import Selection
 from lipsplit.results.folder import RESULT_FILE, FolderBusy, check_folder, is_complete, locked, read_description
-from lipsplit.results.rttm import RTTM_FILE, read_rttm
+from lipsplit.results.turn_files import RTTM_FILE
 
 if TYPE_CHECKING:
     from lipsplit.pipeline.pipeline import Pipeline
     from lipsplit.results.result import Result
+    from lipsplit.results.transcription import Transcriber
 
 
 def run(options: Namespace) -> None:
-    started = time.time()
-    selection = Selection(options.start, options.end, options.audio_stream, options.channel)
-    folders = plan_outputs(options.inputs, options.out)
-    _check_options(options, len(folders))
+    command = _Command(options)
+    if len(command.folders) == 1 and not options.inputs[0].is_dir():
+        command.separate(*command.folders)
+    else:
+        _run_batch(list(command.folders), command.separate)
 
-    @cache
-    def pipeline() -> Pipeline:
-        # Only now, so that what can be refused at a glance does not wait for torch.
+
+class _Command:
+    """The checked options, and the models, which are loaded only for an input that passes a first look."""
+
+    def __init__(self, options: Namespace) -> None:
+        self.options, self.started = options, time.time()
+        self.selection = Selection(options.start, options.end, options.audio_stream, options.channel)
+        self.folders = plan_outputs(options.inputs, options.out)
+        _check_options(options, len(self.folders))
+
+    @cached_property
+    def pipeline(self) -> Pipeline:
         from lipsplit.pipeline.loading import load
 
-        names = "matcher", "device", "precision", "fan", "loudness"
-        chosen = {name: getattr(options, name) for name in names}
+        options = self.options
+        chosen = {name: getattr(options, name) for name in ("matcher", "device", "precision", "fan", "loudness")}
         chosen["separator"] = False if options.streams else options.separator
         chosen["denoise"] = options.denoiser or options.denoise
-        try:
-            with progress_bars() as progress:
-                return load(options.pipeline, **chosen, allow_imports=options.allow_import, progress=progress)
-        except LipsplitError as error:
-            log.error("%s", error)  # It would be the same for every input.
-            sys.exit(1)
+        # A model that fails to load would fail for every input, so that ends the command.
+        with plain_messages(), progress_bars() as progress:
+            return load(options.pipeline, **chosen, allow_imports=options.allow_import, progress=progress)
 
-    def separate(source: Path, wait: bool = False) -> None:
-        folder = folders[source]
-        first_track = _check_input(source, selection, options)
+    @cached_property
+    def transcriber(self) -> Transcriber | None:
+        with plain_messages():
+            return load_transcriber(self.options)
+
+    def separate(self, source: Path, wait: bool = False) -> None:
+        options, folder = self.options, self.folders[source]
+        if source.is_dir():
+            raise InputError(f"{source}: has no video or audio files (subfolders are not searched)")
+        has_picture = check_recording(source, self.selection)
+        if options.video and not has_picture:
+            raise InputError(f"{source}: has no picture, so no videos can be made of it")
         with locked(folder, wait):
-            check_folder(folder, [first_track, *_certain_files(options)], source)
-            request = _request(source, options, pipeline())
-            if folder != options.out and _is_done(folder, request, since=started if options.force else 0):
+            check_folder(folder, _certain_files(options, has_picture), source)
+            request = _request(source, options, self.pipeline)
+            if folder != options.out and _is_done(folder, request, since=self.started if options.force else 0):
                 log.info("%s is done already, in %s", source, folder)
             else:
-                _separate(source, folder, selection, options, pipeline(), request)
+                self._separate_into(folder, source, request)
 
-    if len(folders) == 1 and not options.inputs[0].is_dir():
-        separate(*folders)
-    else:
-        _run_batch(list(folders), separate)
+    def _separate_into(self, folder: Path, source: Path, request: str) -> None:
+        options, transcriber = self.options, self.transcriber
+        given = {**vars(self.selection), "enrol": dict(options.enrol), "streams": options.streams}
+        wanted = {name: getattr(options, name) for name in ("sample_rate", "full_band", "video", "page")}
+        with progress_bars() as progress:
+            result = finish(self.pipeline.separate(source, **given, progress=progress), options, transcriber, progress)
+            result.save(folder, **wanted, request=request, progress=progress)
+        _summarise(result, source, folder)
+        if options.page:
+            log.info("Look and listen: %s", folder / "index.html")
 
 
 def _run_batch(sources: list[Path], separate: Callable[[Path, bool], None]) -> None:
@@ -94,24 +118,19 @@ def _check_options(options: Namespace, inputs: int) -> None:
             raise ConfigError(f"--{option} is for one recording, and there are {inputs} inputs")
     if options.streams and (options.separator or options.precision):
         raise ConfigError("--streams takes the place of the separator, so it goes with no --separator or --precision")
-    if options.turns:
-        read_rttm(options.turns)
+    check_corrections(options)
     for sample in [*dict(options.enrol).values(), *(options.streams or ())]:
         check_recording(sample)
 
 
-def _check_input(source: Path, selection: Selection, options: Namespace) -> str:
-    """Gives the name that the first track will have."""
-    if source.is_dir():
-        raise InputError(f"{source}: has no video or audio files (subfolders are not searched)")
-    has_picture = check_recording(source, selection)
-    if options.video and not has_picture:
-        raise InputError(f"{source}: has no picture, so no videos can be made of it")
-    return "face1.wav" if has_picture else "voice1.wav"
-
-
-def _certain_files(options: Namespace) -> list[str]:
-    return ["index.html"] * options.page + [RTTM_FILE] * (not options.turns)
+def _certain_files(options: Namespace, has_picture: bool) -> list[str]:
+    """Those that the result will have whatever is in the recording."""
+    names = ["index.html"] if options.page else []
+    if not options.turns:
+        names.append(RTTM_FILE)
+    if not (options.turns or options.name or options.enrol):
+        names.append("face1.wav" if has_picture else "voice1.wav")
+    return names
 
 
 def _is_done(folder: Path, request: str, since: float) -> bool:
@@ -120,23 +139,10 @@ def _is_done(folder: Path, request: str, since: float) -> bool:
     return same and (folder / RESULT_FILE).stat().st_mtime > since and is_complete(folder)
 
 
-def _separate(
-    source: Path, folder: Path, selection: Selection, options: Namespace, pipeline: Pipeline, request: str
-) -> None:
-    with progress_bars() as progress:
-        given = {"enrol": dict(options.enrol), "streams": options.streams}
-        result = pipeline.separate(source, **vars(selection), **given, progress=progress)
-        result = result.corrected(options.turns) if options.turns else result
-        wanted = {"full_band": options.full_band, "video": options.video, "page": options.page}
-        result.save(folder, **wanted, request=request, progress=progress)
-    _summarise(result, source, folder)
-    if options.page:
-        log.info("Look and listen: %s", folder / "index.html")
-
-
 def _request(source: Path, options: Namespace, pipeline: Pipeline) -> str:
     """A digest of everything that decides the result."""
-    settings = ("start", "end", "audio_stream", "channel", "full_band", "video", "page")
+    settings = ["start", "end", "audio_stream", "channel", "sample_rate", "full_band", "video", "page"]
+    settings += ["name", "transcribe", "whisper", "language"]
     files = [*options.enrol, *(("", path) for path in (source, options.turns, *(options.streams or ())) if path)]
     facts = [version("lipsplit"), pipeline.fingerprint, [getattr(options, name) for name in settings]]
     return hashlib.sha256(repr([facts, [(name, sha256(path)) for name, path in files]]).encode()).hexdigest()[:32]
@@ -148,7 +154,8 @@ def _summarise(result: Result, source: Path, folder: Path) -> None:
         log.info("%s %s, so its voices are unassigned", source, cause)
     confidences = {face.label: f", confidence {face.confidence:.2f}" for face in result.faces}
     for track in result.tracks:
-        who = "no visible face: " if track is result.other else f"{track.name}: " if track.name else ""
+        named = f"{track.name}: " if track.name and track.stem == track.label else ""
+        who = "no visible face: " if track is result.other else named
         talks = f"talks for {track.talk_seconds:.1f} s{confidences.get(track.label, '')}"
         log.info("%s  %s%s", folder / track.file, who, "never talks" if track.silent else talks)
     if result.crowded:

@@ -106,9 +106,3 @@ def _why_alternative(container: InputContainer, stream: av.AudioStream, main: av
     if programmes and not any({stream.index, main.index} <= programme for programme in programmes):
         return "belongs to another programme"
     return None
-
-
-def read_channels(source, selection):
-    from lipsplit.media.recording import Recording
-
-    return Recording(read_sound(source, selection), None, source, selection).original(mono=False)

@@ -62,7 +62,7 @@ class FileSlice(io.RawIOBase):
 
     def between(self, start: int, stop: int) -> bytes:
         """Reads without moving the position, which is the demuxer's."""
-        self._file.seek(self._start + start)
+        self._file.seek(self._start + min(start, self.size))
         return self._file.read(max(min(stop, self.size) - start, 0))
 
 

@@ -65,7 +65,7 @@ class Part:
         """With the jumps taken out of their timestamps, up to the end or to the damage that the timeline reports."""
         counts, ticks = Counter[int](), Counter[int]()
         with suppress(av.FFmpegError):
-            for packet in filter(lambda packet: packet.size, container.demux(*streams)):
+            for packet in _packets(container, *streams):
                 index = packet.stream_index
                 if (shift := self.shifts.get(index, {}).get(counts[index])) is not None:
                     ticks[index] = round(shift / packet.time_base)
@@ -106,6 +106,17 @@ class Timeline:
 def move(packet: av.Packet, ticks: int) -> None:
     packet.pts = None if packet.pts is None else packet.pts + ticks
     packet.dts = None if packet.dts is None else packet.dts + ticks
+
+
+def _packets(container: InputContainer, *streams: Stream) -> Iterator[av.Packet]:
+    guesses_times = format_name(container) in ("mpeg", "mpegts")
+    for packet in container.demux(*streams):
+        # The last frame before a jump may be given the time of the first one after it.
+        delay = 0 if packet.pts is None or packet.dts is None else packet.pts - packet.dts
+        if guesses_times and delay and not 0 < delay * packet.time_base < LONGEST_LIVE_PAUSE_SECONDS:
+            packet.pts = packet.dts
+        if packet.size:
+            yield packet
 
 
 def read_timeline(source: Source) -> Timeline:
@@ -171,8 +182,8 @@ class _Scan:
             self.other_pictures = sum(bool(s.cctx and s.cctx.width) for s in video_streams(container)) > 1
             self.longest_pause = LONGEST_LIVE_PAUSE_SECONDS if self.live else LONGEST_PAUSE_SECONDS
             try:
-                for packet in container.demux():
-                    jumped_from = self._note(packet) if packet.size else None
+                for packet in _packets(container):
+                    jumped_from = self._note(packet)
                     leads = packet.stream_index == self.picture_index or self.picture is None
                     if jumped_from is not None and leads and find_joins and packet.pos:
                         self.following = header_at_jump(source, container, extent, jumped_from, packet.pos)
@@ -183,6 +194,7 @@ class _Scan:
                 self.broke_off = True
             if find_joins and self.seen:
                 self._look_past_the_end(container)
+            self.broke_off &= self.following is None
             self._read_declared_length(container)
 
     def _note(self, packet: av.Packet) -> int | None:

@@ -34,10 +34,6 @@ class MonoSound:
     warnings: Sequence[str] = ()
 
     @property
-    def channels(self) -> Sound:
-        return self.heard[0].samples
-
-    @property
     def streams(self) -> tuple[int, ...]:
         return tuple(sorted({channel.stream for channel in self.heard}))
 
@@ -66,9 +62,14 @@ def mix_down(streams: Sequence[DecodedStream], only_channel: int | None = None) 
     others = [profile for profile in profiles if profile not in main and not _is_ambience(profile, main, streams)]
     voiced = _with_own_speech([*main, *others])
     heard = [*main, *(profile for profile in voiced if profile not in main)]
-    own = {profile: profile.own_speech([x for x in voiced if x is not profile]) for profile in voiced if len(voiced) > 1}
+    own = {
+        profile: profile.own_speech([x for x in voiced if x is not profile]) for profile in voiced if len(voiced) > 1
+    }
     # Bleed that is louder than a channel's own voice would be raised with it.
-    levels = {profile: max(float(loud_level(profile.power[frames])) for frames in (own[profile], profile.speech)) for profile in own}
+    levels = {
+        profile: max(float(loud_level(profile.power[frames])) for frames in (own[profile], profile.speech))
+        for profile in own
+    }
     least = QUIETEST_VOICE * max(levels.values(), default=0)
     raised = {profile: (least / level) ** 0.5 for profile, level in levels.items() if level < least}
 

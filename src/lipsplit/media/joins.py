@@ -11,9 +11,11 @@ from av.stream import Stream
 from lipsplit.errors import InputError
 from lipsplit.media.container import Extent, Source, format_name, open_bytes, open_container
 
+# How a file of each format starts. Any other is known by its first 16 bytes.
 HEADERS = {
     "aiff": rb"FORM....AIF[FC]",
     "avi": rb"RIFF....AVI LIST",
+    "flv": rb"FLV\x01.\0\0\0\x09",
     "matroska": rb"\x1a\x45\xdf\xa3.{1,8}\x42[\x82\x86]",
     "mov": rb"\0\0\0.ftyp",
     "mpeg": rb"\0\0\x01\xba.{8,10}\0\0\x01\xbb",
@@ -65,10 +67,9 @@ def _if_other_streams(source: Source, extent: Extent, known: Iterable[Stream]) -
 
 
 def _headers(source: Source, container: InputContainer, extent: Extent, after: int, before: int) -> list[int]:
-    if (pattern := HEADERS.get(format_name(container))) is None:
-        return []
     start = max(after, before - SEARCHED_BYTES)
     with open_bytes(source, extent) as file:
+        pattern = HEADERS.get(format_name(container)) or re.escape(file.read(16))
         return [start + found.start() for found in re.finditer(pattern, file.between(start, before), re.DOTALL)]
 
 

@@ -26,7 +26,9 @@ TURN_REACH_FRAMES = 5
 log = logging.getLogger(__name__)
 
 
-def microphone_streams(recording: Recording, separator: WindowedSeparator, progress: Progress = no_progress) -> Streams | None:
+def microphone_streams(
+    recording: Recording, separator: WindowedSeparator, progress: Progress = no_progress
+) -> Streams | None:
     """The two streams, if each voice has a channel of its own. `separator` only checks that none has two."""
     if not isinstance(recording.sound, MonoSound) or not (microphones := recording.sound.microphones):
         return None
