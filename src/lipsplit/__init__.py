@@ -14,9 +14,10 @@ if TYPE_CHECKING:
     from lipsplit.pipeline.loading import load
     from lipsplit.pipeline.pipeline import Pipeline
     from lipsplit.results.result import Result
+    from lipsplit.results.saved import correct
     from lipsplit.types import Clip, FaceTrack
 
-__all__ = ["Clip", "FaceTrack", "LipsplitError", "Pipeline", "Result", "load"]
+__all__ = ["Clip", "FaceTrack", "LipsplitError", "Pipeline", "Result", "correct", "load"]
 
 # Imported on first use, so that `lipsplit --help` does not wait for torch.
 _HOMES = {
@@ -24,6 +25,7 @@ _HOMES = {
     "FaceTrack": "types",
     "Pipeline": "pipeline.pipeline",
     "Result": "results.result",
+    "correct": "results.saved",
     "load": "pipeline.loading",
 }
 __getattr__ = lazy_getattr(__name__, _HOMES)

@@ -80,6 +80,7 @@ def test_offline_the_command_says_so_in_one_line_and_in_its_result(hub, monkeypa
     assert code == 0 and said.count("using the pipeline `fast`") == 1 and "HF_HUB_OFFLINE is set" in said
     result = json.loads((tmp_path / "out/result.json").read_text())
     assert result["models"]["pipeline"] == "fast"
+    assert "using the pipeline `fast`" in result["warnings"][0]
     assert command("separate", "talk.wav", "--pipeline", "accurate")[0] == 1
     assert not hub.requests
 

@@ -31,6 +31,7 @@ from lipsplit.pipeline.settings import PipelineSettings
 from lipsplit.progress import Progress, in_background, no_progress
 from lipsplit.results.result import Result
 from lipsplit.separate.given import given_streams
+from lipsplit.separate.microphones import microphone_streams
 from lipsplit.separate.streams import Streams, WindowedSeparator
 from lipsplit.types import STREAMS, Clip, Floats, Person, frame_count
 
@@ -120,7 +121,7 @@ class Pipeline:
         else:
             with in_background(partial(self._separate_recording, recording), progress) as separating:
                 people = self._find_people(recording, progress) if people is None else people
-                separated = separating.result()
+                recording, separated = separating.result()
         association = Association(recording.sound, separated, self.votes, self.settings.costs, progress)
         people, assignment = association.assign(people, enrolments, drop_passers_by=not isinstance(source, Clip))
         return self._result(recording, separated, people, assignment, progress)
@@ -153,8 +154,11 @@ class Pipeline:
             results.append(self._result(recording, pair, people, assignment, everyone_talks=True))
         return results
 
-    def _separate_recording(self, recording: Recording, progress: Progress) -> Streams:
-        return self.separator.separate([recording.sound], progress)[0]
+    def _separate_recording(self, recording: Recording, progress: Progress) -> tuple[Recording, Streams]:
+        """Where each person has a microphone of their own, those are better streams than a separator's."""
+        if streams := microphone_streams(recording, self.separator, progress):
+            return replace(recording, own_microphones=True), streams
+        return recording, self.separator.separate([recording.sound], progress)[0]
 
     def _result(
         self,
