@@ -7,6 +7,8 @@ defaults:
 out: runs/${data.name}
 separator: null  # in place of the pipeline's: a run folder, a weights folder or a hub id
 matcher: null
+streams: null  # a folder with each clip's two streams from any separator, which then only get their faces
+allow_imports: []  # packages from which weights may name their model's class
 device: auto
 precision: fp32  # of the separator; bf16 is faster, and costs a little of every score
 pipeline:

@@ -1,5 +1,6 @@
 """`infer.py` on folders of the challenge's layout."""
 
+import json
 import pickle
 import shutil
 from pathlib import Path
@@ -11,11 +12,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scenes import Picture, actor, default_pipeline, film, save, voices
 
+from lipsplit.checkpoints import read_checkpoint, write_checkpoint
 from lipsplit.cli.main import main
 from lipsplit.data.corpora.challenge import read_landmarks
+from lipsplit.data.provenance import fingerprints
+from lipsplit.data.records import Source
 from lipsplit.errors import InputError
 from lipsplit.media.video import VideoFrames
 from lipsplit.metrics import si_sdr
+from lipsplit.scoring.paper_tables import read_items
 
 ACTORS = [actor(0, 2, (0.1, 1.5)), actor(1, 2, (0.5, 1.9))]
 KEYS = ["track1/test/mix/000001", "track2/test/remix/000002_000003"]
@@ -55,10 +60,10 @@ def infer(tmp_path, monkeypatch, capsys):
     return infer
 
 
-def assert_right(key, actors):
+def assert_right(key, actors, least_db=5):
     for speaker, voice in zip(("s1", "s2"), voices(actors), strict=True):
         wave, rate = soundfile.read(Path("out", key, f"{speaker}.wav"))
-        assert rate == 16_000 and si_sdr(wave, voice[:-123]) > 5
+        assert rate == 16_000 and si_sdr(wave, voice[:-123]) > least_db
 
 
 @pytest.mark.second_device
@@ -100,6 +105,80 @@ def test_shards_share_out_the_clips(root, infer):
         assert infer(f"shard={shard}")[0] == 0
         assert len(list(Path("out").rglob("s1.wav"))) == written
     assert "shard: must be" in infer("shard=0/2")[1]
+
+
+def write_streams(layout):
+    """The true voices, in the first clip's order, and a few samples too long."""
+    for key in KEYS:
+        for number, wave in enumerate(voices(ACTORS), 1):
+            (path := Path("streams", layout.format(key=key, n=number))).parent.mkdir(parents=True, exist_ok=True)
+            soundfile.write(path, wave, 16_000)
+
+
+@pytest.mark.parametrize("layout", ["{key}/est{n}.flac", "s{n}/{key}.wav"])
+def test_given_streams_are_matched_to_the_faces(root, infer, layout):
+    write_streams(layout)
+    assert infer("streams=streams")[0] == 0
+    assert_right(KEYS[0], ACTORS, least_db=30)
+    assert_right(KEYS[1], ACTORS[::-1], least_db=30)
+
+    soundfile.write(Path("streams", layout.format(key=KEYS[0], n=1)), np.zeros(8000), 16_000)
+    status, said = infer("streams=streams")
+    assert status == 1 and "1 of 2 clips are done already" in said and "lasts 0.50 s" in said
+    assert "holds no streams" in infer("streams=data")[1]
+    assert "do not apply" in infer("streams=streams", "separator=lipsplit:small_gridnet")[1]
+
+
+@pytest.mark.parametrize("has_record", [True, False])
+def test_no_shard_adds_another_pipelines_clips(root, infer, has_record):
+    write_streams("{key}/{n}.wav")
+    assert infer("streams=streams", "shard=1/2")[0] == 0
+    if not has_record:
+        Path("out/infer.json").unlink()
+    status, said = infer("pipeline=fast", "shard=2/2")
+    assert status == 1 and "separator=none; now pipeline=fast" in " ".join(said.split())
+    assert not Path("out", KEYS[1]).exists()
+
+
+def test_clips_without_faces_are_counted_and_a_corpus_without_any_fails(root, infer):
+    write_streams("{key}/{n}.wav")
+    blank = save(Path("blank.mp4"), Picture([np.full((96, 96, 3), 128, np.uint8)] * 50))
+    said = []
+    for key in KEYS:
+        for speaker in ("s1", "s2"):
+            (root / key / f"{speaker}.pkl").unlink()
+            shutil.copy(blank, root / key / f"{speaker}.mp4")
+        said.append(infer("streams=streams"))
+    assert said[0][0] == 0 and "1 of 2 clips have a video in which no face was found" in said[0][1]
+    assert said[1][0] == 1 and "not a crop of the mouth" in " ".join(said[1][1].split())
+
+
+def test_a_manifest_is_separated_whole_and_what_was_trained_on_is_left_out(root, infer, command):
+    """Its rows have both videos, one, and none. The weights were trained on a recording that only the last has."""
+    clip, (first, second) = root / KEYS[0], voices(ACTORS)[:, :-123]
+    for name, wave in {"a": first, "b": second, "c": np.roll(second, 800), "mix": first + np.roll(second, 800)}.items():
+        soundfile.write(f"{name}.wav", wave, 16_000, "FLOAT")
+    Path("own.csv").write_text(
+        "id,mixture,s1,s2,s1_video,s2_video,split\n"
+        f"both,{clip}/mix.wav,b.wav,a.wav,{clip}/s2.mp4,{clip}/s1.mp4,test\n"
+        f"one,{clip}/mix.wav,a.wav,b.wav,,{clip}/s2.mp4,test\n"
+        "none,mix.wav,a.wav,c.wav,,,dev\n"
+    )
+    shipped = read_checkpoint("lipsplit:small_gridnet")
+    provenance = {"fingerprints": sorted(fingerprints([Source(np.roll(second, 800))]))}
+    write_checkpoint(Path("weights"), shipped.model, shipped.tensors, provenance)
+    data = "data=manifest", "data.root=own.csv"
+
+    for split in ("null", "dev"):
+        assert infer(*data, f"data.split={split}", "separator=weights")[0] == 0
+        assert Path("out/none").exists() == (split == "dev")
+    shutil.rmtree("weights")
+
+    for split, order, trained in ("null", "given", 0), ("dev", "best", 2):
+        assert command("score", *data, f"data.split={split}", "out=out", "metrics=[si_sdr]", "workers=1")[0] == 0
+        record = json.loads(Path("out/scores.json").read_text())
+        assert (record["order"], record["items_trained_on"]) == (order, trained)
+        assert all(float(row["si_sdr"]) > 5 for row in read_items(Path("out")))
 
 
 def test_either_precision_key_reaches_the_separator(root, infer, monkeypatch):

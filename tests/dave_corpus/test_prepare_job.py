@@ -11,13 +11,15 @@ import numpy as np
 import pytest
 import soundfile
 import torch
-from corpus_helpers import prepare
+from corpus_helpers import TellingRecogniser, prepare
 from hydra import compose, initialize_config_dir
 
 from lipsplit.data import stored_corpus
 from lipsplit.data.augment.rng import Rng
+from lipsplit.data.corpora.challenge import challenge
 from lipsplit.data.corpora.manifest import manifest
 from lipsplit.data.datasets.mixture_check import open_mixtures
+from lipsplit.data.provenance import fingerprints, is_trained_on
 from lipsplit.data.stored_corpus import SUBSETS, StoredCorpus
 from lipsplit.dave_corpus import job, shards, transcripts
 from lipsplit.errors import ConfigError, InputError, LipsplitError, OutputError
@@ -57,7 +59,7 @@ def heard(monkeypatch):
         return [digest(wave) for wave in batch]
 
     def recogniser(settings):
-        return SimpleNamespace(identity=dict(settings), description="digests", load=lambda device: recognise)
+        return SimpleNamespace(identity=dict(settings), description="digests", load=lambda *_, batched: recognise)
 
     monkeypatch.setattr(job, "Recogniser", recogniser)
     return waves
@@ -155,6 +157,21 @@ def test_transcribing_resumes_and_never_mixes_recognisers(raw, copy, heard, monk
     assert len(heard) == 60
     mixtures = StoredCorpus.open(copy).mixtures(["synthetic", "remix"], transcripts=True)
     assert all(source.text == digest(source.sound) for mixture in mixtures for source in mixture.sources)
+
+
+def test_each_device_transcribes_a_share_in_batches(copy):
+    corpus = StoredCorpus.open(copy)
+    transcripts.transcribe(corpus, TellingRecogniser(), ["first", "second"], 12, no_progress)
+    for subset, text in ("synthetic", "first, 12"), ("remix", "second, 12"):
+        mixtures = corpus.mixtures([subset], transcripts=True)
+        assert {source.text for mixture in mixtures for source in mixture.sources} == {text}
+
+
+def test_what_the_corpus_trains_on_is_recognised_in_the_dev_set(raw, prepared):
+    stored = StoredCorpus.open(prepared)
+    known = fingerprints(stored.mixtures(["remix"]).dry_sources())
+    assert any(is_trained_on(clip, known) for clip in challenge(raw / "challenge", "dev").train)
+    assert not any(is_trained_on(clip, known) for clip in stored.mixtures(["validation"]))
 
 
 def test_wav_files_hold_the_rendered_audio_and_can_be_read_as_a_manifest(raw, copy, heard):
@@ -262,7 +279,7 @@ def test_runs_at_once_share_the_transcribing(copy, heard, monkeypatch):
     with ThreadPoolExecutor(2) as pool:
         list(
             pool.map(
-                lambda _: transcripts.transcribe(StoredCorpus.open(copy), recogniser, "cpu", no_progress), range(2)
+                lambda _: transcripts.transcribe(StoredCorpus.open(copy), recogniser, ["cpu"], 4, no_progress), range(2)
             )
         )
     assert len(heard) == 60

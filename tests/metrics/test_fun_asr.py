@@ -7,6 +7,7 @@ import torch
 import yaml
 
 from lipsplit.errors import ModelError
+from lipsplit.metrics.fun_asr import FunAsr
 
 pytest.importorskip("funasr", reason="needs the extra 'funasr'")
 
@@ -27,7 +28,7 @@ NANO = {
     "llm": "Qwen3-0.6b",
     "llm_conf": {"llm_dtype": "fp32"},
     "frontend": "WavFrontend",
-    "frontend_conf": FRONTEND | {"lfr_m": 7, "lfr_n": 6},
+    "frontend_conf": FRONTEND | {"dither": 0.0, "lfr_m": 7, "lfr_n": 6},
     "tokenizer": "HuggingfaceTokenizer",
     "tokenizer_conf": {},
     "max_length": 6,
@@ -78,6 +79,7 @@ def recogniser(tmp_path):
     from tokenizers import Tokenizer, models
     from transformers import PreTrainedTokenizerFast, Qwen3Config
 
+    torch.manual_seed(0)
     nano, vad = tmp_path / "nano", tmp_path / "vad"
     words = {character: index for index, character in enumerate("今天开会我们明后")}
     PreTrainedTokenizerFast(tokenizer_object=Tokenizer(models.BPE(words, []))).save_pretrained(nano / "Qwen3-0.6B")
@@ -101,6 +103,19 @@ def test_funasr_gives_the_same_words_with_a_ctc_head_or_without(challenge, recog
     assert [row["problems"] for row in rows] == [""] * 8
     assert all(row["hyp_text"] and float(row["cer"]) > 0 and "funasr" in row["cer_model"] for row in rows)
     assert {row["metrics_ranked"] for row in table("leaderboard.csv")} == {"1"}
+
+
+@pytest.mark.usefixtures("recogniser")
+def test_a_batch_is_decoded_at_once_to_the_same_words(voice, tmp_path):
+    waves = [voice(0, 1), voice(2, 2.5), voice(3)]
+    model, sizes = FunAsr(tmp_path / "nano/model.pt", tmp_path / "vad/model.pt", "cpu", "中文", batched=False), []
+    alone = model(waves)
+    model.batched = True
+    model.model.model.llm.register_forward_hook(lambda _, inputs, output: sizes.append(len(output.logits)))
+
+    assert model(waves) == alone
+    assert all(alone)
+    assert set(sizes) == {3}
 
 
 def test_a_tensor_that_funasr_would_leave_random_is_refused(challenge, recogniser, score, tmp_path):

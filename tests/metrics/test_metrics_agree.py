@@ -15,13 +15,16 @@ pytest.importorskip("torchmetrics")
 
 from torchmetrics.functional import audio
 
-from lipsplit.metrics.cer import character_error_rate, normalise
-from lipsplit.metrics.si_sdr import ideal_mask_si_sdr, si_sdr
+from lipsplit.metrics import character_error_rate, dnsmos, estoi, sdr, si_sdr
+from lipsplit.metrics.cer import normalise
+from lipsplit.metrics.si_sdr import ideal_mask_si_sdr
 
 LIBRARY = {
     "si_sdr": audio.scale_invariant_signal_distortion_ratio,
     "pesq": lambda estimate, reference: audio.perceptual_evaluation_speech_quality(estimate, reference, 16000, "wb"),
     "stoi": lambda estimate, reference: audio.short_time_objective_intelligibility(estimate, reference, 16000, False),
+    "estoi": lambda estimate, reference: audio.short_time_objective_intelligibility(estimate, reference, 16000, True),
+    "sdr": audio.signal_distortion_ratio,
 }
 
 
@@ -41,7 +44,10 @@ def library_dnsmos(tmp_path, monkeypatch):
     return lambda wave: audio.deep_noise_suppression_mean_opinion_score(wave, 16000, False, num_threads=1).tolist()
 
 
-@pytest.mark.parametrize(("metric", "library"), [("si_sdr", "scipy"), ("pesq", "pesq"), ("stoi", "pystoi")])
+@pytest.mark.parametrize(
+    ("metric", "library"),
+    [("si_sdr", "scipy"), ("pesq", "pesq"), ("stoi", "pystoi"), ("estoi", "pystoi"), ("sdr", "scipy")],
+)
 def test_the_samples_score_as_the_organisers_would_score_them(shared, score, table, write, out, metric, library):
     pytest.importorskip(library, reason="needs the extra 'score', and for pesq a C compiler")
     root, random, expected = shared / "data/challenge", np.random.default_rng(0), {}
@@ -78,8 +84,6 @@ def test_dnsmos_of_the_samples_lands_in_the_right_columns(shared, score, table, 
 # Rows repeat after two turns of the wave; never, but windows share them; and the eighth window is skipped.
 @pytest.mark.parametrize("seconds", [0.31, 2.7777, 17.2])
 def test_dnsmos_agrees_at_any_length(voice, library_dnsmos, seconds):
-    from lipsplit.metrics.dnsmos import dnsmos
-
     wave = voice(1, seconds) * np.linspace(0.1, 2, round(seconds * 16000), dtype=np.float32)
     assert dnsmos(wave) == pytest.approx(library_dnsmos(torch.from_numpy(wave)), abs=1e-4)
 
@@ -90,6 +94,18 @@ def test_si_sdr_agrees_on_silent_perfect_faint_and_shifted_estimates(voice, gain
     estimate = gain * reference + np.float32(offset)
     expected = LIBRARY["si_sdr"](torch.from_numpy(estimate), torch.from_numpy(reference)).item()
     assert si_sdr(estimate, reference) == pytest.approx(expected, abs=0.01)
+
+
+def test_sdr_forgives_a_short_delay_and_stays_finite(voice):
+    reference = np.pad(voice(0), (0, 100))
+    late = np.roll(reference, 37)
+    assert si_sdr(late, reference) < 10 and sdr(late, reference) > 60
+    assert sdr(0 * reference, reference) == pytest.approx(-120)
+
+
+def test_estoi_repeats_on_digital_silence(voice):
+    gated = voice(0) * (np.arange(24_000) < 8000)
+    assert estoi(gated, voice(0)) == estoi(gated, voice(0))
 
 
 @pytest.mark.parametrize("samples", [16_000, 16_255, 16_257])

@@ -12,6 +12,7 @@ import pytest
 import soundfile
 
 from lipsplit.errors import ConfigError, InputError, ModelError, OutputError
+from lipsplit.scoring.leaderboard import CLIPS
 from lipsplit.scoring.paper_tables import means, read_items
 
 CLIP = "track1/dev/remix/000000_000010"
@@ -100,6 +101,23 @@ def test_faulty_items_are_marked_and_counted_and_the_rest_are_scored(challenge, 
     assert "1 missing, 2 corrupt, 1 silent" in messages.text
 
 
+def test_an_item_with_a_silent_reference_is_in_no_mean(challenge, score, table, write):
+    write(challenge / CLIP / "s1.wav", np.zeros(24_000))
+    score("metrics=[si_sdr,sdr]", "data.tracks=[1]")
+
+    silent, overall = table("items.csv", "key")[f"{CLIP}/s1"], table("summary.csv")[0]
+    assert (silent["si_sdr"], silent["problems"]) == ("", "si_sdr, sdr: the reference is silent")
+    assert [overall[name] for name in ("si_sdr_n", "si_sdr_failed", "sdr_n", "si_sdr_best_n")] == ["5", "1", "5", "4"]
+    assert float(overall["si_sdr"]) == pytest.approx(20, abs=0.5)
+
+
+def test_other_data_in_the_challenges_layout_is_not_ranked(challenge, score, out, messages, monkeypatch):
+    monkeypatch.setattr("lipsplit.scoring.leaderboard.CLIPS", CLIPS)
+    score()
+    assert not (out / "leaderboard.csv").exists()
+    assert "track1/dev/mix has 1 clips, and the challenge's has 1242" in messages.text
+
+
 def test_a_clip_that_only_the_manifest_knows_is_counted(challenge, score, table, out):
     shutil.rmtree(challenge / CLIP)
     score()
@@ -181,7 +199,7 @@ def test_votes_are_judged_against_the_references(challenge, score, table, swap, 
 @pytest.mark.parametrize(
     ("override", "error", "message"),
     [
-        ("metrics=[sdr]", ConfigError, "no metric called sdr; choose from si_sdr, pesq"),
+        ("metrics=[sir]", ConfigError, "no metric called sir; choose from si_sdr, pesq"),
         ("metrics=[]", ConfigError, "metrics is empty"),
         ("workers=0", ConfigError, "workers must be"),
         ("batch_size=many", ConfigError, "batch_size must be"),

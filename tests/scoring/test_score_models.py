@@ -3,6 +3,7 @@
 import json
 import os
 import pickle
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -51,6 +52,21 @@ def test_similarity_is_to_the_mean_of_all_remix_sources_of_the_speaker(challenge
     assert "SHA-256" in scored["spk_sim_model"]
     assert "needs 1680 samples" in short["problems"]
     assert stranger["problems"] == "spk_sim: no clean speech of Z_R"
+
+
+def test_utmos_fills_its_column_in_a_run(challenge, score, table, tmp_path, monkeypatch):
+    pytest.importorskip("timm")
+    from lipsplit.models.quality.utmosv2 import UTMOSv2
+
+    sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
+    tiny = UTMOSv2(wav2vec2=sizes | {"conv_dim": [8] * 7}, channel_multiplier=0.1, depth_multiplier=0.1)
+    monkeypatch.setattr("lipsplit.scoring.metric_table.load_model", lambda *_: SimpleNamespace(model=tiny))
+    (tmp_path / "fold0_s42_best_model.pth").touch()
+    score("metrics=[utmos]", "data.scenes=[mix]", f"utmos_model={tmp_path}", "seed=3")
+
+    items = table("items.csv")
+    assert float(items[0]["utmos"]) == float(items[2]["utmos"]) != float(items[1]["utmos"])
+    assert items[0]["utmos_model"].endswith("seed 3")
 
 
 def test_other_weights_at_the_same_path_are_not_served_from_the_cache(challenge, wespeaker, score, table, tmp_path):

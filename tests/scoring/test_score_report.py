@@ -3,6 +3,7 @@ import json
 import shutil
 
 import pytest
+import soundfile
 
 MARKUP = '<img src=x onerror="document.title=1">'
 
@@ -30,7 +31,7 @@ def test_the_report_shows_the_scores_and_plays_the_worst_clip(challenge, score, 
     (out / "track1/dev/mix/000000/s1.wav").unlink()
     faces = [{"file": "s1.wav", "votes": {MARKUP: 2.0}}]
     (out / worst / "result.json").write_text(json.dumps({"format_version": 1, "faces": faces}))
-    score(f"compare=[{other}]", "trained_on=[si_sdr]", "worst_clips=2")
+    score(f"compare=[{other}]", "trained_on=[si_sdr]", "worst_clips=8")
 
     page = show()
 
@@ -40,19 +41,40 @@ def test_the_report_shows_the_scores_and_plays_the_worst_clip(challenge, score, 
     assert (name, overall.split()[0]) == ("SI-SDR (dB) †", f"{float(table('summary.csv')[0]['si_sdr']):.2f}")
     text = page.inner_text("body")
     assert all(part in text for part in (MARKUP, "top five teams", "s1.wav is missing", "The voices are swapped"))
-    assert page.locator("article h3").first.inner_text() == worst
+    assert page.locator("article h3").all_inner_texts() == [worst]
+    assert "+2.00 nats" in text
     widths = page.locator(".bar .part2").evaluate_all("parts => parts.map(part => part.offsetWidth)")
     assert widths[1] == 0 < widths[0] < widths[2]  # track 1, overall, track 2
-    assert page.locator("img").evaluate_all("images => images.map(image => image.naturalWidth > 0)") == [True] * 10
+    assert page.locator("img").evaluate_all("images => images.map(image => image.naturalWidth > 0)") == [True] * 5
 
     page.click("h1")
     page.locator("audio").first.evaluate("audio => audio.play()")
     played = "audio => new Promise(done => audio.ontimeupdate = () => done([audio.currentTime > 0, audio.duration]))"
     assert page.locator("audio").first.evaluate(played) == [True, 1.5]
+    playing = "players => players.map(player => !player.paused)"
+    page.locator("audio").evaluate_all("players => players.forEach(player => player.loop = true)")
+    for started in (0, 2):
+        page.locator("audio").nth(started).evaluate("audio => audio.play()")
+    assert page.locator("audio").evaluate_all(playing) == [False, False, True, False, False]
 
     assert page.locator(".scroll").evaluate_all("boxes => boxes.every(box => box.scrollWidth <= box.clientWidth)")
     page.set_viewport_size({"width": 360, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_a_failed_separation_is_bad_but_not_swapped(challenge, score, table, show, write, out):
+    score()
+    assert "No clip is swapped or scores badly" in show().inner_text("body")
+
+    clip = "track1/dev/remix/000001_000011"
+    first, second = (soundfile.read(challenge / clip / name)[0] for name in ("s1.wav", "s2.wav"))
+    write(out / clip / "s1.wav", 0.95 * first + second)
+    write(out / clip / "s2.wav", first + 0.95 * second)
+    score()
+
+    assert table("items.csv", "key")[f"{clip}/s1"]["assignment_accuracy"] == "0.0"
+    (shown,) = show().locator("article").all_inner_texts()
+    assert clip in shown and "swapped" not in shown
 
 
 def test_names_stay_text_in_the_page_and_in_the_csv(score, table, show, root, out, voice, write):

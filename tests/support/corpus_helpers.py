@@ -118,6 +118,15 @@ def make_raw_corpora(root):
     return root
 
 
+class TellingRecogniser:
+    """Its text for a wave says on which device, and in how large a batch, it was transcribed."""
+
+    identity = "telling"
+
+    def load(self, device, batched):
+        return lambda waves: [f"{device}, {len(waves)}"] * len(waves)
+
+
 def prepare(raw, out, *overrides, progress=no_progress):
     with initialize_config_dir(str(CONFIGS)):
         config = compose("prepare", [f"corpus.root={raw}", f"out={out}", *SMALL, *overrides])

@@ -53,8 +53,10 @@ def out(tmp_path):
 
 
 @pytest.fixture
-def challenge(root, out, voice, write):
+def challenge(root, out, voice, write, monkeypatch):
     """A dev set of two tracks, each with one mix and three remix clips, and estimates that leak a tenth."""
+    sizes = {f"track{track}/dev/{scene}": count for track in (1, 2) for scene, count in (("mix", 1), ("remix", 3))}
+    monkeypatch.setattr("lipsplit.scoring.leaderboard.CLIPS", sizes)  # So that it is ranked.
     for track in ("track1", "track2"):
         for scene, count in (("mix", 1), ("remix", 3)):
             entries = []

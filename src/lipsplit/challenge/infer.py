@@ -6,27 +6,28 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import batched
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from omegaconf import DictConfig, OmegaConf
 from pydantic import PositiveInt, field_validator
 
+from lipsplit.challenge.estimates import EstimatesFolder
+from lipsplit.challenge.streams import check_streams_folder, read_streams
 from lipsplit.data.corpora import EvaluationData
 from lipsplit.data.corpora.challenge import read_landmarks
 from lipsplit.data.records import Mixture
 from lipsplit.enhance.routing import REAL, REMIX, confusion, in_words
 from lipsplit.errors import ConfigError, InputError, OutputError
-from lipsplit.files import atomic_path, check_writable, sha256, write_json
+from lipsplit.files import check_writable
 from lipsplit.media.audio import read_sound
 from lipsplit.media.video import VideoFrames
-from lipsplit.media.wav import write_wav
 from lipsplit.pipeline.loading import load
 from lipsplit.pipeline.pipeline import Pipeline
 from lipsplit.progress import Progress
-from lipsplit.results.folder import RESULT_FILE, is_complete, read_description
+from lipsplit.results.folder import read_description
 from lipsplit.results.result import Result
 from lipsplit.settings import Settings, UserPath, validate
-from lipsplit.types import Clip, FaceTrack
+from lipsplit.types import FRAME_RATE, STREAMS, Clip, FaceTrack, Floats, frame_count
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +38,8 @@ class InferSettings(Settings):
     out: UserPath
     separator: str | None
     matcher: str | None
+    streams: UserPath | None
+    allow_imports: list[str]
     device: str
     precision: Literal["fp32", "bf16", "auto"]
     clips_per_batch: PositiveInt | None
@@ -51,89 +54,142 @@ class InferSettings(Settings):
         return shard
 
 
+class ClipInput(NamedTuple):
+    """What was read of a mixture. `streams` is (2, samples), if they are given."""
+
+    clip: Clip
+    streams: Floats | None
+
+
 def run(config: DictConfig, progress: Progress) -> None:
     settings = validate(InferSettings, OmegaConf.to_object(config))
-    out, precision = settings.out, settings.pipeline["precision"]
-    if settings.precision not in ("fp32", precision):
-        raise ConfigError(f"precision={settings.precision} and pipeline.precision={precision} differ; give only one")
+    out = settings.out
     everything = settings.data.read(answers=False).evaluation
     _check_apart(everything, out)
+    if settings.streams:
+        check_streams_folder(settings.streams, everything, out)
     mixtures = _shard(everything, *map(int, settings.shard.split("/")))
     check_writable(out)
-    chosen = settings.model_dump(include={"separator", "matcher", "device"})
-    pipeline = load(settings.pipeline, precision=precision, **chosen)
-    due = [mixture for mixture in mixtures if not _is_done(mixture, out, pipeline)]
+    pipeline = _load(settings)
+    folder = EstimatesFolder(out, pipeline, settings.streams)
+    folder.check_pipeline()
+    due = [mixture for mixture in mixtures if not folder.has(mixture)]
     if len(due) < len(mixtures):
         log.info("%d of %d clips are done already", len(mixtures) - len(due), len(mixtures))
 
-    size = settings.clips_per_batch or (4 if pipeline.separator.device.type == "cpu" else 128)
-    failures = _separate_all(due, pipeline, size, out, progress)
+    size = settings.clips_per_batch or (4 if pipeline.device.type == "cpu" else 128)
+    failures = _separate_all(due, folder, size, progress)
 
-    written = [mixture for mixture in mixtures if mixture.name not in failures]
+    written = {clip: read_description(out / clip.name) or {} for clip in mixtures if clip.name not in failures}
+    if written:
+        folder.claim()
     log.info("%d clips are in %s", len(written), out)
     if pipeline.enhancer.router is not None and everything[0].track:
-        _report_routes(written, out)
+        _report_routes(written)
     if failures:
         listed = "".join(f"\n  {name}: {error}" for name, error in failures.items())
         raise InputError(f"{len(failures)} of {len(mixtures)} clips failed:{listed}")
+    _report_unseen_faces(written)
 
 
 def read_clip(mixture: Mixture, pipeline: Pipeline) -> Clip:
     """What a pipeline is given of a mixture: its sound, its videos and their landmarks, and nothing else."""
+    sound, videos = read_sound(mixture.path)[:], [source.video for source in mixture.sources]
+    if len(videos) > STREAMS or (len(videos) < STREAMS and not any(videos)):
+        raise InputError(f"has {len(videos)} sources; it needs {STREAMS}, or one with a video")
 
-    def face(path: Path) -> FaceTrack:
+    def face(path: Path | None) -> FaceTrack:
+        if path is None:
+            return FaceTrack.from_landmarks([])  # It gets the stream that the other face leaves.
         video, given = VideoFrames(path), read_landmarks(path.with_suffix(".pkl"))
-        found = replace(given, source=video) if given else pipeline.tracker.track_one(video)
+        # A benchmark's mixture may be only the start of its videos.
+        frames = frame_count(len(sound)) + FRAME_RATE
+        found = replace(given, source=video) if given else pipeline.tracker.track_one(video, frames)
         return pipeline.landmarks(found) if pipeline.landmarks else found
 
-    return Clip(read_sound(mixture.path)[:], [face(source.video) for source in mixture.sources if source.video])
+    return Clip(sound, [face(video) for video in videos] if any(videos) else [])
+
+
+def _load(settings: InferSettings) -> Pipeline:
+    precision = settings.pipeline["precision"]
+    if settings.precision not in ("fp32", precision):
+        raise ConfigError(f"precision={settings.precision} and pipeline.precision={precision} differ; give only one")
+    if settings.streams and (settings.separator or precision != "fp32"):
+        raise ConfigError("streams= takes the separator's place, so separator= and precision= do not apply")
+    return load(
+        settings.pipeline,
+        separator=False if settings.streams else settings.separator,
+        precision=precision,
+        **settings.model_dump(include={"matcher", "device", "allow_imports"}),
+    )
 
 
 def _separate_all(
-    mixtures: Sequence[Mixture], pipeline: Pipeline, size: int, out: Path, progress: Progress
+    mixtures: Sequence[Mixture], folder: EstimatesFolder, size: int, progress: Progress
 ) -> dict[str, InputError]:
     """Gives the clips that failed. While a batch is separated, the next is read and the last is written."""
 
-    def read(mixture: Mixture) -> Clip | InputError:
+    def read(mixture: Mixture) -> ClipInput | InputError:
         try:
-            return read_clip(mixture, pipeline)
+            clip = read_clip(mixture, folder.pipeline)
+            streams = read_streams(folder.streams, mixture, len(clip.mixture)) if folder.streams else None
         except InputError as error:
             return error
+        return ClipInput(clip, streams)
 
-    def write(results: Mapping[Mixture, Result | InputError]) -> None:
-        for mixture, result in results.items():
-            if isinstance(result, Result):
-                _write(result, out / mixture.name, _made_from(mixture, pipeline))
+    def write(inputs: Mapping[Mixture, ClipInput], results: Mapping[Mixture, Result | InputError]) -> None:
+        if finished := {mixture: result for mixture, result in results.items() if isinstance(result, Result)}:
+            folder.claim()
+        for mixture, result in finished.items():
+            folder.write(mixture, inputs[mixture].clip, result)
 
     failures, done = dict[str, InputError](), 0
     with ThreadPoolExecutor(1) as reader, ThreadPoolExecutor(1) as writer:
-        writing = writer.submit(write, {})
-        clips = zip(mixtures, reader.map(read, mixtures, buffersize=size), strict=True)
-        for batch in map(dict, batched(clips, size, strict=False)):
-            results = batch | _separate({key: clip for key, clip in batch.items() if isinstance(clip, Clip)}, pipeline)
+        writing = writer.submit(write, {}, {})
+        inputs = zip(mixtures, reader.map(read, mixtures, buffersize=size), strict=True)
+        for batch in map(dict, batched(inputs, size, strict=False)):
+            usable = {mixture: given for mixture, given in batch.items() if isinstance(given, ClipInput)}
+            results = batch | _separate(usable, folder.pipeline)
             failures |= {mixture.name: error for mixture, error in results.items() if isinstance(error, InputError)}
             writing.result()
-            writing = writer.submit(write, results)
+            writing = writer.submit(write, usable, results)
             progress("Separating clips", done := done + len(batch), len(mixtures))
         writing.result()
     return failures
 
 
-def _separate(clips: dict[Mixture, Clip], pipeline: Pipeline) -> dict[Mixture, Any]:
+def _separate(inputs: dict[Mixture, ClipInput], pipeline: Pipeline) -> dict[Mixture, Any]:
     """A vote that reads pixels is the first to open a video. One that is damaged costs only its own clip."""
+    clips = [given.clip for given in inputs.values()]
+    streams = [given.streams for given in inputs.values() if given.streams is not None]
     try:
-        return dict(zip(clips, pipeline.separate_talkers(list(clips.values())), strict=True))
+        return dict(zip(inputs, pipeline.separate_talkers(clips, streams or None) if clips else [], strict=True))
     except InputError as error:
-        if len(clips) == 1:
-            return dict.fromkeys(clips, error)
-        return {key: _separate({key: clip}, pipeline)[key] for key, clip in clips.items()}
+        if len(inputs) == 1:
+            return dict.fromkeys(inputs, error)
+        return {mixture: _separate({mixture: given}, pipeline)[mixture] for mixture, given in inputs.items()}
 
 
-def _report_routes(mixtures: Sequence[Mixture], out: Path) -> None:
+def _report_unseen_faces(written: Mapping[Mixture, Mapping[str, Any]]) -> None:
+    videos = {clip: sum(source.video is not None for source in clip.sources) for clip in written}
+    unseen = {clip: len(result["unseen"]) for clip, result in written.items() if result.get("unseen")}
+    guessed = [clip for clip, count in unseen.items() if count == videos[clip]]
+    if guessed and len(guessed) == sum(map(bool, videos.values())):
+        raise InputError(
+            f"no face was found in the videos of any of the {len(guessed)} clips, such as {guessed[0].name}, so the "
+            "order of their voices is a guess. A video must show the whole face, and not a crop of the mouth"
+        )
+    if unseen:
+        log.warning(
+            "%d of %d clips have a video in which no face was found, such as %s. In %d of them there is no face at "
+            "all, so the order of the voices is a guess",
+            *(len(unseen), len(written), next(iter(unseen)).name, len(guessed)),
+        )
+
+
+def _report_routes(written: Mapping[Mixture, Mapping[str, Any]]) -> None:
     """The folders say each clip's scene. The router was never told, and they are consulted only now."""
-    counts = confusion(
-        [(clip.scene, (read_description(out / clip.name) or {})["enhancement"]["route"]) for clip in mixtures]
-    )
+    counts = confusion([(clip.scene, result["enhancement"]["route"]) for clip, result in written.items()])
     log.info("Routed %s", in_words(counts))
     if misrouted := counts[REMIX][REAL]:
         log.warning("%d remix clips were enhanced, so their SI-SDR, PESQ and STOI may have changed", misrouted)
@@ -152,30 +208,3 @@ def _check_apart(mixtures: Sequence[Mixture], out: Path) -> None:
     for folder in (out / mixture.name for mixture in mixtures):
         if folder.resolve() in corpus_folders or (folder / "mix.wav").exists():
             raise OutputError(f"{out}: holds the corpus, whose references would be overwritten; choose another out=")
-
-
-def _made_from(mixture: Mixture, pipeline: Pipeline) -> dict[str, Any]:
-    """The digests of the pipeline and the files that a finished clip depends on."""
-    paths = {"mix.wav": mixture.path}
-    for number, source in enumerate(mixture.sources, 1):
-        if source.video:
-            paths |= {f"s{number}.pkl": source.video.with_suffix(".pkl"), f"s{number}.mp4": source.video}
-    return {"recipe": pipeline.fingerprint, "inputs": {name: sha256(x) for name, x in paths.items() if x.is_file()}}
-
-
-def _is_done(mixture: Mixture, out: Path, pipeline: Pipeline) -> bool:
-    if (earlier := read_description(folder := out / mixture.name)) is None:
-        return False
-    if earlier.get("recipe") != pipeline.fingerprint:
-        raise ConfigError(f"{out}: was written with other models or settings; choose another out=, or delete it")
-    return earlier.get("inputs") == _made_from(mixture, pipeline)["inputs"] and is_complete(folder)
-
-
-def _write(result: Result, folder: Path, made_from: dict[str, Any]) -> None:
-    description, files = result.describe() | made_from, {}
-    for number, (face, entry) in enumerate(zip(result.faces, description["faces"], strict=True), 1):
-        entry["file"] = f"s{number}.wav"
-        with atomic_path(folder / entry["file"]) as scratch:
-            write_wav(scratch, face.sound)
-            files[entry["file"]] = sha256(scratch)
-    write_json(folder / RESULT_FILE, description | {"files": files})

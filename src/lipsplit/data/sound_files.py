@@ -11,6 +11,8 @@ import soundfile
 from lipsplit.errors import InputError
 from lipsplit.types import SAMPLE_RATE, Floats, Sound
 
+AUDIO_SUFFIXES = {".flac", ".mp3", ".ogg", ".opus", ".wav"}
+
 
 @dataclass(frozen=True)
 class SoundFile:

@@ -106,6 +106,11 @@ class RenderedMixtures(Sequence[Mixture]):
     def __len__(self) -> int:
         return sum(len(self.corpus.draws[subset]) for subset in self.subsets)
 
+    def dry_sources(self) -> list[Source]:
+        """Each stored voice that these mixtures are made of."""
+        voices = {voice for subset in self.subsets for voice in np.unique(self.corpus.draws[subset]["voices"])}
+        return [Source(self.corpus.sound(voice)) for voice in sorted(voices)]
+
     def __getitem__(self, index: Any) -> Any:
         index = range(len(self))[index]
         for subset in self.subsets:

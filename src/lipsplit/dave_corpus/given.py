@@ -5,9 +5,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
-from lipsplit.data.corpora.speakers import SUFFIXES
 from lipsplit.data.records import Mixture, Source
-from lipsplit.data.sound_files import SoundFile, read_resampled
+from lipsplit.data.sound_files import AUDIO_SUFFIXES, SoundFile, read_resampled
 from lipsplit.dave_corpus.drawing import generator
 from lipsplit.dave_corpus.meetings import files_below
 from lipsplit.dave_corpus.screening import frames_of
@@ -23,7 +22,7 @@ ECHOSET_REFERENCES = ("spk1_reverb.wav", "spk2_reverb.wav")
 
 def list_noise(root: Path) -> list[Path]:
     """Only what is in a folder called noise: MUSAN's speech and songs would add a third voice."""
-    audio = [path for path in files_below(root) if path.suffix.lower() in SUFFIXES]
+    audio = [path for path in files_below(root) if path.suffix.lower() in AUDIO_SUFFIXES]
     if not (found := [path for path in audio if "noise" in map(str.lower, path.relative_to(root.parent).parts)]):
         raise InputError(
             f"{root}: has no folder called noise with audio files. Get MUSAN from OpenSLR (number 17), "

@@ -32,6 +32,9 @@ def run(config: DictConfig, progress: Progress) -> None:
     settings, out, device = job.corpus, job.out, choose_device(job.device)
     workers = (os.process_cpu_count() or 1) if job.workers is None else job.workers
     workers = workers if workers > 1 else 0
+    devices = [str(device)] * job.devices
+    if device.type != "cpu" and job.devices > 1:
+        devices = [str(choose_device(f"{device.type}:{(device.index or 0) + n}")) for n in range(job.devices)]
     check_writable(out)
     if not (out / SETTINGS_FILE).exists() and any(out.glob("[!.]*")):
         raise OutputError(f"{out}: holds files that are not a prepared corpus; choose another out=")
@@ -48,7 +51,7 @@ def run(config: DictConfig, progress: Progress) -> None:
     corpus = StoredCorpus.open(out)
     if recogniser:
         log.info("Transcripts are by %s", recogniser.description)
-        transcribe(corpus, recogniser, str(device), progress)
+        transcribe(corpus, recogniser, devices, job.batch_size, progress)
     for subset in job.wavs:
         manifest = write_wavs(corpus.mixtures([subset], transcripts=bool(recogniser)), workers, progress)
         log.info("The WAV files of %s are listed in %s", subset, manifest)

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field, NonNegativeInt
+from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt
 
 from lipsplit.data.stored_corpus import Subset
 from lipsplit.metrics.recogniser import RecogniserSettings
@@ -97,6 +97,8 @@ class PrepareSettings(Settings):
     wavs: list[Subset]
     workers: NonNegativeInt | None
     device: str
+    devices: PositiveInt
+    batch_size: PositiveInt
 
 
 def folder_of(root: str) -> Path:

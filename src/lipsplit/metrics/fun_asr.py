@@ -10,16 +10,20 @@ from torch import nn
 
 from lipsplit.checkpoints import read_tensors
 from lipsplit.errors import ModelError, first_line
-from lipsplit.types import Floats
+from lipsplit.types import SAMPLE_RATE, Floats
 
 LONGEST_SEGMENT_MS = 30_000
+SAMPLES_PER_MS = SAMPLE_RATE // 1000
 
 
 class FunAsr:
-    """Transcribes waves. `weights` and `vad_weights` are the `model.pt` files in the two models' folders."""
+    """Transcribes waves. `weights` and `vad_weights` are the `model.pt` files in the two models' folders.
 
-    def __init__(self, weights: Path, vad_weights: Path, device: str, language: str | None) -> None:
-        self.language = language
+    Unless it is `batched`, it takes one wave at a time, as the organisers do: padding in a batch can change the words.
+    """
+
+    def __init__(self, weights: Path, vad_weights: Path, device: str, language: str | None, batched: bool) -> None:
+        self.language, self.batched = language, batched
         # funasr's own model class is used: remote code would run whatever the model's folder holds.
         try:
             with redirect_stdout(io.StringIO()):
@@ -44,16 +48,29 @@ class FunAsr:
         _check_loaded(self.model.vad_model, vad_weights)
 
     def __call__(self, waves: Sequence[Floats]) -> list[str]:
-        """One wave at a time, as the organisers do: padding in a batch can change the words."""
-        texts = []
-        for wave in waves:
-            torch.manual_seed(0)  # For the dither.
-            with redirect_stdout(io.StringIO()):
-                results = self.model.generate(
-                    input=[wave], cache={}, batch_size=1, language=self.language, itn=True, disable_pbar=True
-                )
-            texts.append(results[0]["text"] if results else "")
-        return texts
+        with redirect_stdout(io.StringIO()):
+            return self._together(waves) if self.batched else [self._alone(wave) for wave in waves]
+
+    def _alone(self, wave: Floats) -> str:
+        torch.manual_seed(0)  # For the dither.
+        results = self.model.generate(input=[wave], cache={}, batch_size=1, language=self.language, itn=True)
+        return results[0]["text"] if results else ""
+
+    def _together(self, waves: Sequence[Floats]) -> list[str]:
+        """funasr batches only the speech segments of one wave, so here those of all the waves are pooled."""
+        torch.manual_seed(0)
+        model, owners, segments = self.model, [], []
+        for index, wave in enumerate(waves):
+            for found in model.inference([wave], model=model.vad_model, kwargs=dict(model.vad_kwargs), cache={}):
+                for start_ms, stop_ms in found["value"]:
+                    owners.append(index)
+                    segments.append(torch.from_numpy(wave[start_ms * SAMPLES_PER_MS : stop_ms * SAMPLES_PER_MS]))
+        texts: list[list[str]] = [[] for _ in waves]
+        if segments:
+            results = model.inference(segments, batch_size=len(waves), language=self.language, itn=True)
+            for owner, result in zip(owners, results, strict=True):
+                texts[owner].append(result["text"])
+        return [" ".join(parts) for parts in texts]
 
 
 def _check_loaded(model: nn.Module, weights: Path) -> None:

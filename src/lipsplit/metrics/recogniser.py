@@ -40,11 +40,12 @@ class Recogniser:
             self.description += f" behind {settings.vad_model} (SHA-256 {sha256(self.vad_weights)[:12]})"
         self.description += f", language {self.language or 'detected'}"
 
-    def load(self, device: str) -> Transcribe:
+    def load(self, device: str, batched: bool = False) -> Transcribe:
+        """Whisper always decodes its waves as one batch, and Fun-ASR if it is `batched`."""
         if self.vad_weights is None:
             from lipsplit.checkpoints.whisper import Whisper
 
             return Whisper(self.weights.parent, device, self.language)
         from lipsplit.metrics.fun_asr import FunAsr
 
-        return FunAsr(self.weights, self.vad_weights, device, self.language)
+        return FunAsr(self.weights, self.vad_weights, device, self.language, batched)

@@ -1,18 +1,21 @@
 """The scores as CSV files. The organisers' columns come first, under their names and in their order."""
 
 import csv
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from lipsplit.files import atomic_path
 from lipsplit.scoring.items import FAULTS
 from lipsplit.scoring.leaderboard import RANKED
-from lipsplit.scoring.metric_table import COLUMNS, DIAGNOSTIC, METRIC_OF, METRICS, OFFICIAL
+from lipsplit.scoring.metric_table import COLUMNS, DIAGNOSTIC, MEASURED, METRIC_OF, METRICS, OFFICIAL
 from lipsplit.scoring.scores import Scores
+from lipsplit.scoring.summary import Summary
 
 type Row = dict[str, Any]
 MODEL_COLUMNS = {f"{metric}_model": metric for metric in ("utmos", "dnsmos", "cer", "spk_sim")}
+# These come last, so that every other column keeps its place.
+FURTHER = [name for name in COLUMNS if name not in OFFICIAL | DIAGNOSTIC]
 SUMMARY_DECIMALS = 4
 FORMULA_STARTS = ("=", "+", "-", "@")
 
@@ -56,22 +59,33 @@ def _items(scores: Scores) -> Iterator[Row]:
             "failed": " ".join(metric for metric in METRICS if metric in item.failures),
             "problems": item.problems,
             **_models(scores),
+            **{name: item.scores.get(name) for name in FURTHER},
+            "trained_on": int(item.trained_on),
         }
 
 
 def _summary(scores: Scores) -> Iterator[Row]:
     for summary in scores.summaries:
-        means = {name: summary.means.get(name) for name in COLUMNS}
-        row: Row = {"scope": summary.scope, "n": summary.scored}
-        row |= {name: mean and mean.value for name, mean in means.items()}
+        row = {"scope": summary.scope, "n": summary.scored, **_means(summary, OFFICIAL | DIAGNOSTIC)}
         row |= {"n_expected": summary.statuses.total(), "n_failed": summary.failed}
         row |= {f"n_{status}": summary.statuses[status] for status in FAULTS}
-        for name, mean in means.items():
-            row[f"{name}_n"] = mean.n if mean else 0
-            if name in OFFICIAL:
-                row[f"{name}_failed"] = summary.failures[METRIC_OF[name]]
-            row[f"{name}_low"], row[f"{name}_high"] = mean and mean.low, mean and mean.high
-        yield _rounded(row | _models(scores))
+        row |= _counts_and_intervals(summary, OFFICIAL | DIAGNOSTIC) | _models(scores)
+        yield _rounded(row | _means(summary, FURTHER) | _counts_and_intervals(summary, FURTHER))
+
+
+def _means(summary: Summary, columns: Iterable[str]) -> Row:
+    return {name: summary.means[name].value if name in summary.means else None for name in columns}
+
+
+def _counts_and_intervals(summary: Summary, columns: Iterable[str]) -> Row:
+    row: Row = {}
+    for name in columns:
+        mean = summary.means.get(name)
+        row[f"{name}_n"] = mean.n if mean else 0
+        if name in MEASURED:
+            row[f"{name}_failed"] = summary.failures[METRIC_OF[name]]
+        row[f"{name}_low"], row[f"{name}_high"] = (mean.low, mean.high) if mean else (None, None)
+    return row
 
 
 def _votes(scores: Scores) -> Iterator[Row]:

@@ -3,11 +3,13 @@
 import hashlib
 import json
 import os
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -60,7 +62,8 @@ class Item:
         scores: By column.
         failures: For each metric that applies to the item and has no value, the reason.
         notes: What is odd about the item without stopping it being scored.
-        votes: Each vote's log-odds for the written assignment, if the system left them.
+        votes: Each vote's margin for the written assignment, if the system left them. Units are nats unless stated.
+        trained_on: Whether a system of this run was trained on the clip, or on one of its sources.
     """
 
     key: str
@@ -73,6 +76,8 @@ class Item:
     failures: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     votes: dict[str, float] = field(default_factory=dict)
+    vote_units: dict[str, str] = field(default_factory=dict)
+    trained_on: bool = False
     ref_text: str = ""
     hyp_text: str = ""
 
@@ -80,7 +85,11 @@ class Item:
     def problems(self) -> str:
         if self.estimate.fault:
             return f"{self.estimate.path.name} {self.estimate.fault}"
-        return "; ".join([*_oddities(self), *self.notes, *(f"{name}: {why}" for name, why in self.failures.items())])
+        by_reason = defaultdict(list)
+        for metric, reason in self.failures.items():
+            by_reason[reason].append(metric)
+        failures = [f"{', '.join(metrics)}: {reason}" for reason, metrics in by_reason.items()]
+        return "; ".join([*_oddities(self), *self.notes, *failures])
 
 
 def inspect_files(paths: Iterable[Path], progress: Progress) -> dict[Path, AudioFile]:
@@ -108,23 +117,40 @@ def find_estimates(mixtures: Sequence[Mixture], folder: Path) -> list[list[Path]
     return found
 
 
-def clip_items(clip: Mixture, estimates: Sequence[Path], files: Mapping[Path, AudioFile]) -> list[Item]:
-    """A clip's items, with the votes that the `result.json` beside the estimates has for them."""
-    items = []
-    for number, (source, path) in enumerate(zip(clip.sources, estimates, strict=True), 1):
-        reference = files[source.path] if source.path else None
-        items.append(Item(f"{clip.name}/s{number}", clip, source, files[path], files[clip.path], reference))
+def read_result(estimates: Sequence[Path]) -> dict[str, Any]:
+    """What scoring uses of the `result.json` beside a clip's estimates. If it is damaged, only a `note` says so."""
     try:
         result = json.loads(estimates[0].with_name("result.json").read_bytes())
         # Another system's file of that name is none of our business.
-        if isinstance(result, dict) and "format_version" in result:
-            votes = {face["file"]: face.get("votes") or {} for face in result["faces"]}
-            for item in items:
-                item.votes = {name: float(odds or 0) for name, odds in votes.get(item.estimate.path.name, {}).items()}
+        if not isinstance(result, dict) or "format_version" not in result:
+            return {}
+        votes = {face["file"]: (face.get("votes") or {}).items() for face in result["faces"]}
+        return {
+            "votes": {file: {name: float(margin or 0) for name, margin in own} for file, own in votes.items()},
+            "vote_units": dict(result.get("vote_units", {})),
+            "models": dict(result.get("models", {})),
+            "assigned": result.get("assigned", True),
+            "unseen": list(result.get("unseen", [])),
+        }
     except FileNotFoundError, NotADirectoryError:
-        pass
+        return {}
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
-        items[0].notes.append(f"the votes in result.json cannot be read ({error})")
+        return {"note": f"the votes in result.json cannot be read ({error})"}
+
+
+def clip_items(
+    clip: Mixture, estimates: Sequence[Path], result: Mapping[str, Any], files: Mapping[Path, AudioFile]
+) -> list[Item]:
+    items = []
+    for number, (source, path) in enumerate(zip(clip.sources, estimates, strict=True), 1):
+        reference = files[source.path] if source.path else None
+        item = Item(f"{clip.name}/s{number}", clip, source, files[path], files[clip.path], reference)
+        item.votes, item.vote_units = result.get("votes", {}).get(path.name, {}), result.get("vote_units", {})
+        if path.name in result.get("unseen", []):
+            item.notes.append("no face was found in its video")
+        items.append(item)
+    if "note" in result:
+        items[0].notes.append(result["note"])
     return items
 
 
@@ -153,6 +179,4 @@ def _oddities(item: Item) -> list[str]:
             found.append(f"the {role} was resampled from {file.rate} Hz")
         if file and file.channels > 1:
             found.append(f"the {role}'s {file.channels} channels were averaged")
-    if item.reference and item.reference.status == "silent":
-        found.append("the reference is silent")
     return found

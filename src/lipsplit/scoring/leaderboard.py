@@ -1,10 +1,12 @@
 """The challenge's mean rank, among the rows of its leaderboard that were published."""
 
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from lipsplit.data.records import Mixture
 from lipsplit.scoring.metric_table import COLUMNS
 from lipsplit.scoring.summary import Summary
 
@@ -13,6 +15,18 @@ CAVEAT = (
     "The published rows are test-set figures of the top five teams and the baseline only (DAVE, Table 3). "
     "Your rows are from the data scored here, so the rank is only indicative."
 )
+# How many clips the organisers' README lists. Other data can have the same layout, but hardly the same size.
+CLIPS = {
+    "track1/dev/mix": 1242,
+    "track1/dev/remix": 900,
+    "track1/test/mix": 2472,
+    "track1/test/remix": 1785,
+    "track2/dev/mix": 1527,
+    "track2/dev/remix": 1098,
+    "track2/test/mix": 2820,
+    "track2/test/remix": 2121,
+}
+SIZE_TOLERANCE = 0.05
 PUBLISHED = {
     "track1": {
         "audioman": (10.70, 2.933, 0.841, 2.074, 1.832, 0.123, 0.749),
@@ -41,6 +55,14 @@ class LeaderboardRow(NamedTuple):
     published: bool
     values: dict[str, float]
     mean_rank: float
+
+
+def why_unranked(mixtures: Sequence[Mixture]) -> str | None:
+    """Why data in the challenge's layout is not taken for the challenge's, or None."""
+    for folder, count in Counter(clip.name.rpartition("/")[0] for clip in mixtures if clip.track).items():
+        if abs(count - CLIPS.get(folder, 0)) > SIZE_TOLERANCE * count:
+            return f"{folder} has {count} clips, and the challenge's has {CLIPS.get(folder, 0)}"
+    return None
 
 
 def mean_ranks(rows: Sequence[Mapping[str, float]], columns: Sequence[str]) -> list[float]:

@@ -22,6 +22,7 @@ INSTALLS = {
 USUAL_INSTALL = "pip install '.[metrics]' in a checkout of lipsplit"
 REFERENCES, TRANSCRIPTS, LABELS = "clean references", "transcripts", "clean references with speaker labels"
 SI_SDR = Measure("SI-SDR", "torchmetrics' formula, mean not removed", metrics.si_sdr)
+SDR = Measure("SDR", "BSS Eval, with a filter of 512 taps", metrics.sdr)
 
 log = logging.getLogger(__name__)
 
@@ -43,6 +44,7 @@ class Metric(NamedTuple):
     columns: dict[str, Column]
     measure: Callable[[ScoreSettings], Measure]
     needs: str | None = None
+    official: bool = True
 
 
 def _pesq(_: ScoreSettings) -> Measure:
@@ -51,6 +53,10 @@ def _pesq(_: ScoreSettings) -> Measure:
 
 def _stoi(_: ScoreSettings) -> Measure:
     return Measure("STOI", _installed("pystoi"), metrics.stoi)
+
+
+def _estoi(_: ScoreSettings) -> Measure:
+    return Measure("ESTOI", _installed("pystoi"), metrics.estoi)
 
 
 def _dnsmos(_: ScoreSettings) -> Measure:
@@ -89,7 +95,7 @@ def _transcripts(settings: ScoreSettings) -> Measure:
     return Measure("Transcripts", f"{recogniser.description}, {library}", load=_on_device(recogniser.load, settings))
 
 
-# In the order of the organisers' columns.
+# The organisers' come first, in the order of their columns.
 METRICS = {
     "si_sdr": Metric({"si_sdr": Column("SI-SDR (dB)", 2)}, lambda _: SI_SDR, REFERENCES),
     "pesq": Metric({"pesq": Column("PESQ")}, _pesq, REFERENCES),
@@ -106,8 +112,11 @@ METRICS = {
     ),
     "cer": Metric({"cer": Column("CER", lower_is_better=True)}, _transcripts, TRANSCRIPTS),
     "spk_sim": Metric({"spk_sim": Column("Speaker similarity")}, _speaker_embeddings, LABELS),
+    "sdr": Metric({"sdr": Column("SDR (dB)", 2)}, lambda _: SDR, REFERENCES, official=False),
+    "estoi": Metric({"estoi": Column("ESTOI")}, _estoi, REFERENCES, official=False),
 }
-OFFICIAL = {name: column for metric in METRICS.values() for name, column in metric.columns.items()}
+MEASURED = {name: column for metric in METRICS.values() for name, column in metric.columns.items()}
+OFFICIAL = {name: column for metric in METRICS.values() if metric.official for name, column in metric.columns.items()}
 # These come with si_sdr.
 DIAGNOSTIC = {
     "si_sdri": Column("SI-SDRi (dB)", 2),
@@ -116,10 +125,9 @@ DIAGNOSTIC = {
     "assignment_loss": Column("Lost to assignment (dB)", 2, lower_is_better=True),
     "separation_loss": Column("Gap to an oracle mask (dB)", 2, lower_is_better=True),
 }
-COLUMNS = OFFICIAL | DIAGNOSTIC
-METRIC_OF = dict.fromkeys(DIAGNOSTIC, "si_sdr") | {
-    column: name for name, metric in METRICS.items() for column in metric.columns
-}
+COLUMNS = MEASURED | {"sdri": Column("SDRi (dB)", 2)} | DIAGNOSTIC
+METRIC_OF = {column: name for name, metric in METRICS.items() for column in metric.columns}
+METRIC_OF |= {"sdri": "sdr", **dict.fromkeys(DIAGNOSTIC, "si_sdr")}
 
 
 def known_metrics(names: Sequence[str], setting: str) -> list[str]:

@@ -47,14 +47,20 @@ class ItemScorer:
             else:
                 for item, value in self._values(metric, items):
                     item.scores.update(zip(METRICS[metric].columns, np.atleast_1d(value).tolist(), strict=True))
-        if "si_sdr" in self.measures:
-            self._compare_with_bounds(items)
+        for metric in self.measures.keys() & {"si_sdr", "sdr"}:
+            for item, value in self._of_mixture(self.measures[metric], items, metric):
+                item.scores[f"{metric}i"] = item.scores[metric] - value
+        for item, value in self._of_mixture(IDEAL_MASK, items, "si_sdr_best"):
+            item.scores["separation_loss"] = value - item.scores["si_sdr_best"]
         return items
 
     def _values(self, metric: str, items: Sequence[Item]) -> Iterator[tuple[Item, Any]]:
         """The metric's raw value for each item that gives one. The others get their reason."""
         requests: dict[Item, tuple[AudioFile, ...]] = {}
         for item in items:
+            if item.reference and item.reference.status == "silent":
+                item.failures[metric] = "the reference is silent"
+                continue
             files = [item.estimate]
             if METRICS[metric].needs == REFERENCES:
                 if item.reference is None:
@@ -78,7 +84,7 @@ class ItemScorer:
             for clip in clips
             for heard in clip
             for wanted in clip
-            if wanted.reference and not (heard.estimate.fault or wanted.reference.fault)
+            if wanted.reference and wanted.reference.status == "ok" and not heard.estimate.fault
         ]
         results = zip(requests, self.runner.measure(SI_SDR, requests), strict=True)
         known: dict[Any, float] = {pair: value for pair, value in results if not isinstance(value, Failure)}
@@ -100,19 +106,15 @@ class ItemScorer:
                     item.scores["assignment_accuracy"] = 0.5 if kept and not margin else float(row == column)
                     item.scores["assignment_loss"] = float(matrix[row, column] - matrix[column, column])
 
-    def _compare_with_bounds(self, items: Sequence[Item]) -> None:
-        """Sets SI-SDR against the unprocessed mixture below it and an ideal mask above it."""
+    def _of_mixture(self, measure: Measure, items: Sequence[Item], column: str) -> Iterator[tuple[Item, float]]:
+        """The measure with the mixture in place of the estimate, for the items that have a score in `column`."""
         requests = {
             item: (item.mixture, item.reference)
             for item in items
-            if item.reference and "si_sdr" in item.scores and not item.mixture.fault
+            if item.reference and column in item.scores and not item.mixture.fault
         }
-        floors, ceilings = (self.runner.measure(bound, list(requests.values())) for bound in (SI_SDR, IDEAL_MASK))
-        for item, floor, ceiling in zip(requests, floors, ceilings, strict=True):
-            if not isinstance(floor, Failure):
-                item.scores["si_sdri"] = item.scores["si_sdr"] - floor
-            if not isinstance(ceiling, Failure) and "si_sdr_best" in item.scores:
-                item.scores["separation_loss"] = ceiling - item.scores["si_sdr_best"]
+        values = zip(requests, self.runner.measure(measure, list(requests.values())), strict=True)
+        return ((item, value) for item, value in values if not isinstance(value, Failure))
 
     def _cer(self, items: Sequence[Item]) -> None:
         transcribed = []

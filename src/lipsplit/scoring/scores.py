@@ -9,7 +9,7 @@ from pathlib import Path
 from lipsplit.scoring.items import FAULTS, Item
 from lipsplit.scoring.leaderboard import CAVEAT, RANKED, LeaderboardRow
 from lipsplit.scoring.metric_table import COLUMNS
-from lipsplit.scoring.summary import OVERALL, Difference, Summary, VoteTally
+from lipsplit.scoring.summary import OVERALL, TRAINED_ON, Difference, Summary, VoteTally
 
 EXAMPLES = 5
 WIDEST_TABLE = 8  # scopes
@@ -32,10 +32,29 @@ class Scores:
     votes: list[VoteTally]
     differences: list[Difference]
     leaderboard: list[LeaderboardRow]
+    unranked: str | None
+
+    @property
+    def trained_items(self) -> int:
+        return sum(item.trained_on for item in self.items)
+
+    @property
+    def warnings(self) -> list[str]:
+        """What a reader must know before trusting the means."""
+        found = [f"{metric} was not scored: {reason}" for metric, reason in self.skipped.items()]
+        if self.trained_items:
+            found.append(
+                f"{self.trained_items} of {len(self.items)} items are of clips that were trained on, or that share a "
+                f"source with those. They are left out of the means, the comparison and the rank; the row "
+                f"{TRAINED_ON} has their means"
+            )
+        return found
 
 
 def log_scores(scores: Scores) -> None:
-    summaries = scores.summaries[:WIDEST_TABLE]
+    summaries = [row for n, row in enumerate(scores.summaries) if n < WIDEST_TABLE or row.scope == TRAINED_ON]
+    if not scores.ordered:
+        log.info("Each estimate is scored against the source that it fits best")
     rows = [["", *(summary.scope for summary in summaries)]]
     rows.append(["Items scored", *(f"{summary.scored}/{summary.statuses.total()}" for summary in summaries)])
     for name, column in COLUMNS.items():
@@ -55,8 +74,10 @@ def log_scores(scores: Scores) -> None:
         log.info("Mean rank of %s in %s: %.2f %s", ours.system, ours.track, ours.mean_rank, basis)
     if scores.leaderboard:
         log.info("%s", CAVEAT)
-    for metric, reason in scores.skipped.items():
-        log.warning("%s was not scored: %s", metric, reason)
+    elif scores.unranked:
+        log.info("There is no rank, since this is not the challenge's data: %s", scores.unranked)
+    for warning in scores.warnings:
+        log.warning("%s", warning)
 
 
 def log_problems(system: str, items: Sequence[Item]) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from lipsplit.scoring.items import Item
 from lipsplit.scoring.metric_table import COLUMNS
 
-OVERALL = "overall"
+OVERALL, TRAINED_ON = "overall", "trained_on"
 RESAMPLES, RESAMPLES_AT_ONCE = 2000, 250
 PERCENTILES = (2.5, 97.5)
 
@@ -90,15 +90,22 @@ def mean_with_interval(values: Sequence[float], recordings: Sequence[str], seed:
 
 
 def scopes(items: Sequence[Item]) -> dict[str, list[Item]]:
-    """The organisers' rows, overall and then each track's scenes, followed by each whole track."""
+    """The organisers' rows, overall and then each track's scenes, followed by each whole track.
+
+    Items that were trained on are in none of them, but in a last row of their own.
+    """
+    held_out = [item for item in items if not item.trained_on]
     scenes, tracks = defaultdict(list), defaultdict(list)
-    for item in items:
+    for item in held_out:
         track, scene = item.clip.track, item.clip.scene
         if track:
             tracks[track].append(item)
         if scene:
             scenes[f"{track or 'scene'}/{scene}"].append(item)
-    return {OVERALL: list(items), **dict(sorted(scenes.items())), **dict(sorted(tracks.items()))}
+    rows = {OVERALL: held_out, **dict(sorted(scenes.items())), **dict(sorted(tracks.items()))}
+    if len(held_out) < len(items):
+        rows[TRAINED_ON] = [item for item in items if item.trained_on]
+    return rows
 
 
 def summarise(items: Sequence[Item], seed: int) -> list[Summary]:
@@ -120,7 +127,7 @@ def compare(items: Sequence[Item], other: str, other_items: Sequence[Item], seed
     """Differences are ours less the other's."""
     theirs = {item.key: item.scores for item in other_items}
     differences = []
-    for scope, members in scopes(items).items():
+    for scope, members in scopes([item for item in items if not item.trained_on]).items():
         for name, column in COLUMNS.items():
             if not (paired := [item for item in members if name in item.scores and name in theirs[item.key]]):
                 continue

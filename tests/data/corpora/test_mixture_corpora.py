@@ -212,3 +212,19 @@ def test_a_new_corpus_takes_one_function_and_one_config(command, voice, write, t
     code, said = command(*score)
     assert code == 0 and "1/1" in said
     assert "data.takes must be a valid integer" in command(*score, "data.takes=few")[1]
+
+
+def test_a_manifest_of_mixtures_obeys_its_split_column(tmp_path):
+    path = tmp_path / "manifest.csv"
+    path.write_text("mixture,s1_video,Split\na.wav,,train\nb.wav,,Validation\nc.wav,c.mp4,TEST")
+    corpus = manifest(path)
+    assert [[clip.name for clip in part] for part in (corpus.train, corpus.validation, corpus.test)] == [
+        ["a"],
+        ["b"],
+        ["c"],
+    ]
+    assert [clip.sources[0].video for clip in corpus.evaluation] == [tmp_path / "c.mp4"]
+    assert [clip.name for clip in manifest(path, "dev").evaluation] == ["b"]
+    path.write_text("mixture,split\na.wav,train\nb.wav,")
+    with pytest.raises(InputError, match="line 3: the split must be train, dev or test"):
+        manifest(path)

@@ -20,13 +20,14 @@ class EvaluationData(Settings):
 
     Attributes:
         order: Whether estimate n is meant to be source n, or is scored against the source that it fits best.
+            `auto` is `best` only for estimates whose `result.json` says that no face chose their order.
     """
 
     model_config = ConfigDict(extra="allow")
 
     name: str
     root: UserPath | None = None
-    order: Literal["given", "best"] = "given"
+    order: Literal["auto", "given", "best"] = "auto"
 
     def read(self, **overrides: Any) -> Corpus:
         data = self.model_dump(exclude_unset=True)

@@ -10,18 +10,17 @@ import numpy as np
 
 from lipsplit.data.preparation import cache_lock, in_workers, report_faults
 from lipsplit.data.records import Corpus, Mixture
-from lipsplit.data.sound_files import DecodedSpeech, read_resampled
+from lipsplit.data.sound_files import AUDIO_SUFFIXES, DecodedSpeech, read_resampled
 from lipsplit.errors import InputError, LipsplitError
 from lipsplit.files import atomic_path
 from lipsplit.progress import Progress, no_progress
 from lipsplit.settings import UserPath
 
-SUFFIXES = {".flac", ".mp3", ".ogg", ".opus", ".wav"}
 CACHE_VERSION = 1
 
 
 def audio_files(folder: Path) -> list[Path]:
-    return [path for path in sorted(folder.rglob("[!.]*")) if path.suffix.lower() in SUFFIXES]
+    return [path for path in sorted(folder.rglob("[!.]*")) if path.suffix.lower() in AUDIO_SUFFIXES]
 
 
 def speakers(root: UserPath) -> Corpus:

@@ -1,5 +1,7 @@
 """Writing the report: `page.html` lays the scores out, and escapes every text."""
 
+import base64
+import hashlib
 from pathlib import Path
 
 import jinja2
@@ -8,7 +10,7 @@ import numpy as np
 from lipsplit.files import atomic_path
 from lipsplit.scoring.items import FAULTS
 from lipsplit.scoring.leaderboard import CAVEAT, RANKED
-from lipsplit.scoring.metric_table import COLUMNS, DIAGNOSTIC, METRIC_OF, OFFICIAL
+from lipsplit.scoring.metric_table import COLUMNS, DIAGNOSTIC, METRIC_OF
 from lipsplit.scoring.report.worst_clips import EXCERPT_SECONDS, worst_clips
 from lipsplit.scoring.scores import Scores
 from lipsplit.scoring.summary import OVERALL
@@ -18,9 +20,11 @@ LOSSES = ("separation_loss", "assignment_loss")
 
 
 def write_report(path: Path, scores: Scores, clips: int) -> None:
+    held_out = [item for item in scores.items if not item.trained_on]
+
     def histogram(column: str) -> tuple[list[int], list[float]]:
         # Values that differ by rounding alone leave no room for bins.
-        values = np.round([item.scores[column] for item in scores.items if column in item.scores], 6)
+        values = np.round([item.scores[column] for item in held_out if column in item.scores], 6)
         counts, edges = np.histogram(values, HISTOGRAM_BINS)
         return counts.tolist(), edges.tolist()
 
@@ -33,6 +37,7 @@ def write_report(path: Path, scores: Scores, clips: int) -> None:
     )
     templates.filters["look_up"] = lambda key, mapping: mapping[key]
     bars = [sum(max(row.means[name].value, 0) for name in LOSSES if name in row.means) for row in scores.summaries]
+    script = Path(__file__).with_name("players.js").read_text(encoding="utf-8")
     text = templates.get_template("page.html").render(
         scores=scores,
         # A whole track repeats its one scene that has references.
@@ -44,9 +49,11 @@ def write_report(path: Path, scores: Scores, clips: int) -> None:
         losses=LOSSES,
         longest_bar=max(bars) or 1,
         histogram=histogram,
-        worst_clips=worst_clips(scores.items, clips),
+        worst_clips=worst_clips(held_out, clips) if clips else None,
+        script=script,
+        script_digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         columns=COLUMNS,
-        official=OFFICIAL,
+        measured=[name for name in COLUMNS if name not in DIAGNOSTIC],
         diagnostic=DIAGNOSTIC,
         ranked=RANKED,
         faults=FAULTS,

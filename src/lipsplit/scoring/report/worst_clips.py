@@ -4,7 +4,7 @@ import base64
 import io
 from collections import defaultdict
 from collections.abc import Sequence
-from statistics import fmean
+from statistics import fmean, median
 from typing import NamedTuple
 
 import cv2
@@ -18,7 +18,19 @@ from lipsplit.types import SAMPLE_RATE, Floats
 
 EXCERPT_SECONDS = 12
 PLAYED_PEAK = 0.9
-MOST_TELLING = ("si_sdr", "pesq", "stoi", "cer", "spk_sim", "dnsmos_ovr", "utmos")
+# From the most telling metric down, each with the mean past which a clip is worth listening to as a failure.
+BAD_FROM = {
+    "si_sdr": 5.0,
+    "sdr": 5.0,
+    "pesq": 1.5,
+    "stoi": 0.7,
+    "estoi": 0.5,
+    "cer": 0.3,
+    "spk_sim": 0.5,
+    "dnsmos_ovr": 1.7,
+    "utmos": 2.0,
+}
+CLEARLY_BETTER_DB = 3.0
 FFT_SIZE, HOP = 384, 96
 PICTURE_SIZE = (480, 160)
 RANGE_DB, TOP_DB = 70, -10  # The top is below a full-scale tone, which speech never reaches.
@@ -36,7 +48,14 @@ class RankedClip(NamedTuple):
 
     @property
     def is_swapped(self) -> bool:
-        return any(item.scores.get("assignment_accuracy") == 0 for item in self.items)
+        """Whether the other order is clearly better. Where separation failed, either order may win by a little."""
+        return fmean(item.scores.get("assignment_loss", 0) for item in self.items) >= CLEARLY_BETTER_DB
+
+    @property
+    def shortfall(self) -> float:
+        """How far the clip is on the bad side of its column's limit."""
+        excess = self.mean() - BAD_FROM[self.column]
+        return excess if COLUMNS[self.column].lower_is_better else -excess
 
     def media(self) -> dict[AudioFile, tuple[str, str]]:
         """The spectrogram and the sound of each readable file, all at one gain."""
@@ -53,16 +72,18 @@ def worst_clips(items: Sequence[Item], count: int) -> list[RankedClip]:
         scenes[item.clip.scene][item.clip.name].append(item)
     places = [entry for clips in scenes.values() for entry in enumerate(_worst_first(list(clips.values())))]
     chosen = [clip for _, clip in sorted(places, key=lambda entry: entry[0])[:count]]
-    return sorted(chosen, key=lambda clip: MOST_TELLING.index(clip.column))
+    return sorted(chosen, key=lambda clip: list(BAD_FROM).index(clip.column))
 
 
 def _worst_first(clips: list[list[Item]]) -> list[RankedClip]:
-    for column in MOST_TELLING:
+    """Those that are swapped, or both past the limit and in the worse half."""
+    for column in BAD_FROM:
         if scored := [RankedClip(clip, column) for clip in clips if any(column in item.scores for item in clip)]:
-            scored.sort(key=RankedClip.mean, reverse=COLUMNS[column].lower_is_better)
+            usual = median(clip.shortfall for clip in scored)
+            bad = [clip for clip in scored if clip.shortfall >= max(usual, 0) or clip.is_swapped]
             # Both tracks hold the same sound, so only the worse of the two is shown.
             distinct: dict[str, RankedClip] = {}
-            for clip in scored:
+            for clip in sorted(bad, key=lambda clip: -clip.shortfall):
                 distinct.setdefault(clip.items[0].clip.recording, clip)
             return list(distinct.values())
     return []
