@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lipsplit.errors import ConfigError
+from lipsplit.errors import ConfigError, needing_extra
 
 if TYPE_CHECKING:
     from lipsplit.progress import Progress
@@ -65,7 +65,6 @@ def check_corrections(options: argparse.Namespace) -> None:
 def load_transcriber(options: argparse.Namespace) -> Transcriber | None:
     if not (options.transcribe or options.whisper or options.language):
         return None
-    from lipsplit.cli.extras import needing_extra
     from lipsplit.results.transcription import Transcriber
 
     with needing_extra("--transcribe", "transcribe"):
