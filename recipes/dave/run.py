@@ -49,7 +49,7 @@ class Recipe(BaseRecipe):
 
     def corpus(self) -> None:
         places = {"corpus.root": self.data, "corpus.remix.root": self.challenge, "out": self.data / "dave"}
-        self.command("prepare", {"corpus": "dave", **places}, "prepare")
+        self.command("prepare", {"corpus": "dave", "devices": self.devices, **places}, "prepare")
 
     def separator(self) -> None:
         start: Overrides = {}

@@ -141,6 +141,17 @@ class TextLoss(torch.nn.Module):
         return (errors * labelled.to(errors.device)).mean()
 
 
+class TwoFilters(torch.nn.Module):
+    """A user's own separator."""
+
+    def __init__(self, taps=3):
+        super().__init__()
+        self.filters = torch.nn.Conv1d(1, 2, taps, padding="same")
+
+    def forward(self, mixtures):
+        return self.filters(mixtures[:, None])
+
+
 class NoisySeparatorTask(SeparatorTask):
     """Draws from torch's own generator, as dropout does."""
 

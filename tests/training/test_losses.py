@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from training_helpers import MINUTE_SEPARATOR, saved_state
 
 from lipsplit.data.datasets.separation_examples import SeparationBatch
+from lipsplit.errors import ConfigError
 from lipsplit.losses.infonce import symmetric_infonce
 from lipsplit.losses.si_snr import match_by_si_snr
 from lipsplit.progress import no_progress
@@ -133,3 +134,34 @@ def test_infonce_is_the_papers_alone_and_in_a_padded_batch():
 
     valid = torch.arange(9) < torch.tensor([[6], [0]])
     torch.testing.assert_close(symmetric_infonce(video, audio, valid, 1 / 0.07), expected)
+
+
+@pytest.mark.parametrize(
+    ("overrides", "shares"),
+    [
+        (["+losses.si_snr.weight=0.5"], {"si_snr": -0.5}),
+        (["+losses.si_snr.weight=0", TEXT_LOSS % "weight:2"], {"text": 2}),
+        (["+loss._target_=lipsplit.losses.LogErrorLoss"], {"main": 1}),
+        (["loss={_target_:lipsplit.losses.LogErrorLoss}", "+losses.si_snr.weight=3"], {"main": 1, "si_snr": -3}),
+    ],
+)
+def test_the_loss_is_the_weighted_sum_that_was_asked_for(configure, separator_settings, overrides, shares):
+    task, references = SeparatorTask(configure(*separator_settings, *overrides)), noise(1, 2, 800)
+
+    losses = task.losses(SeparationBatch(references.sum(1), references, torch.tensor([800]), [("a", "b")]))
+
+    torch.testing.assert_close(losses["loss"], sum(share * losses[name] for name, share in shares.items()))
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("+losses.si_snr.weight=0", "leaves no loss"),
+        ("+losses.si_snr.gradient_share=0.1", "takes a weight and nothing else"),
+        ("+losses.mine.weight=1", "losses.mine needs a _target_"),
+        (TEXT_LOSS % "weight:1,wieght:2", "losses.text: cannot be built"),
+    ],
+)
+def test_no_loss_setting_is_ignored(configure, separator_settings, override, message):
+    with pytest.raises(ConfigError, match=message):
+        SeparatorTask(configure(*separator_settings, override))

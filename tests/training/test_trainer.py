@@ -203,6 +203,21 @@ def test_a_checkpoint_runs_no_code(train, separator_settings):
         train(*separator_settings, "out=run")
 
 
+def test_a_network_of_ones_own_trains_resumes_and_is_fine_tuned_only_if_allowed(train, libri2mix):
+    settings = [f"data.root={libri2mix}", "data.segment_seconds=0.1", "model=inherited"]
+    own = [*settings, "+model._target_=training_helpers.TwoFilters", "+model.taps=5", "out=run"]
+    train(*own, "trainer.max_steps=1")
+    train(*own, "trainer.max_steps=2")
+    tuned = [*settings, "init_from=run", "trainer.max_steps=1", "out=tuned"]
+
+    with pytest.raises(ModelError, match="only if you allow it"):
+        train(*tuned)
+    assert train(*tuned, "allow_imports=[training_helpers]").model.filters.kernel_size == (5,)
+    assert "--allow-import training_helpers" in Path("tuned/best/README.md").read_text()
+    with pytest.raises(ConfigError, match=r"must give \(batch, sources, samples\)"):
+        train(*settings, "+model._target_=torch.nn.PReLU", "out=other")
+
+
 def test_auto_takes_the_cpu_where_torch_cannot_run_the_gpu(train, separator_settings, monkeypatch, caplog):
     monkeypatch.setenv("PYTORCH_NVML_BASED_CUDA_CHECK", "1")
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)

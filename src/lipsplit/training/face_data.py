@@ -13,7 +13,7 @@ from lipsplit.data.datasets.av_examples import Piece, pieces_of
 from lipsplit.data.datasets.separation_examples import sound_of
 from lipsplit.data.datasets.source_split import hold_out, split_corpus
 from lipsplit.data.datasets.talking_faces import TalkingClip, dubbed_clips, tracked_clips, with_faces
-from lipsplit.data.records import Corpus, Mixture
+from lipsplit.data.records import Corpus, Mixture, Source
 from lipsplit.errors import ConfigError, InputError
 from lipsplit.losses.si_snr import match_by_si_snr
 from lipsplit.progress import Progress
@@ -44,6 +44,7 @@ class FaceData:
 
     pieces: list[Piece]
     pairs: list[tuple[Piece, Piece]]
+    trained_on: list[Source]
     mixtures: list[Mixture] = field(default_factory=list)
 
 
@@ -56,7 +57,9 @@ def read_face_data(data: FaceDataSettings, corpus: Corpus, progress: Progress) -
     held = [held[index] for index in np.random.default_rng(0).permutation(len(held))]
     neighbours = zip(held, [*held[1:], held[0]], strict=True)
     pairs = [(piece, other) for piece, other in neighbours if piece.clip != other.clip]
-    return FaceData([piece for clip in training for piece in pieces_of(clip, longest)], pairs)
+    return FaceData(
+        [piece for clip in training for piece in pieces_of(clip, longest)], pairs, [clip.source for clip in training]
+    )
 
 
 def talking_clips(
@@ -113,4 +116,4 @@ def _of_mixtures(data: FaceDataSettings, corpus: Corpus, longest: int, progress:
     for first, second in zip(faces[::2], faces[1::2], strict=True):
         pairs += zip(pieces_of(first, longest), pieces_of(second, longest), strict=True)
     clips = with_faces(dubbed_clips(sources, cache, progress, data.workers))
-    return FaceData([piece for clip in clips for piece in pieces_of(clip, longest)], pairs, held)
+    return FaceData([piece for clip in clips for piece in pieces_of(clip, longest)], pairs, sources, held)

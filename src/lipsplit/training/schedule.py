@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from lipsplit.errors import ConfigError
+from lipsplit.errors import ConfigError, ModelError
 from lipsplit.training.settings import SchedulerSettings, TrainerSettings
 
 DECAYS = {
@@ -11,6 +11,10 @@ DECAYS = {
     "cosine": lambda done: (1 + math.cos(math.pi * done)) / 2,
     "linear": lambda done: 1 - done,
 }
+
+
+class Diverged(ModelError):
+    """A run's gradients or scores are no longer finite."""
 
 
 @dataclass

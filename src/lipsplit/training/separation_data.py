@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from hydra.utils import get_method
 from omegaconf import DictConfig
@@ -43,25 +44,40 @@ class SeparationDataSettings(LoaderSettings):
     validation_items: PositiveInt | None = None
 
 
-def separation_examples(
+class SeparationData(NamedTuple):
+    """A separator's examples, and the corpus's sources that those for training are made of."""
+
+    training: Examples
+    validation: Examples
+    trained_on: Sequence[Source]
+
+
+def read_separation_data(
     data: SeparationDataSettings, config: DictConfig, scenes: Scenes | None, progress: Progress
-) -> tuple[Examples, Examples]:
-    """For training and for validation. With `scenes` they give `DrySpeech`, and without them a `SeparationExample`."""
+) -> SeparationData:
+    """With `scenes` an example is `DrySpeech`, and without them a `SeparationExample`."""
     samples = round(data.segment_seconds * SAMPLE_RATE)
-    if scenes is None:
-        if data.noise or data.alike_share or data.validation_items:
-            raise ConfigError("data.noise, data.alike_share and data.validation_items need +scenes=default")
-        return get_method(data.reader)(config, progress) if data.reader else _of_corpus(data, samples, False, progress)
-    if data.transcripts:
+    if scenes is None and (data.noise or data.alike_share or data.validation_items):
+        raise ConfigError("data.noise, data.alike_share and data.validation_items need +scenes=default")
+    if scenes and data.transcripts:
         raise ConfigError("data.transcripts cannot be used with scenes, which cut the voices short")
-    dry, noises = scenes.dry_samples(samples), _noises(data, progress)
-    training, validation = (
-        get_method(data.reader)(config, progress) if data.reader else _of_corpus(data, dry, True, progress)
-    )
-    validated = min(len(validation), data.validation_items or len(validation))
-    return WithNoise(training, noises, dry, samples, len(training)), WithNoise(
-        validation, noises, dry, samples, validated
-    )
+    dry, noises = scenes.dry_samples(samples) if scenes else samples, _noises(data, progress)
+    if data.reader:
+        training, validation = get_method(data.reader)(config, progress)
+        trained_on = getattr(training, "sources", [])
+    else:
+        training, validation, trained_on = _of_corpus(data, dry, scenes is not None, progress)
+    if scenes:
+        validated = min(len(validation), data.validation_items or len(validation))
+        training = WithNoise(training, noises, dry, samples, len(training))
+        validation = WithNoise(validation, noises, dry, samples, validated)
+    return SeparationData(training, validation, trained_on)
+
+
+def utterances_of(corpus: Corpus, speakers: Sequence[Source]) -> list[Source]:
+    """The recordings that `speech_by_speaker` joined into these."""
+    names = {speaker.speaker for speaker in speakers}
+    return [source for mixture in corpus.train for source in mixture.sources if source.speaker in names]
 
 
 def speech_by_speaker(data: LoaderSettings, corpus: Corpus, progress: Progress) -> tuple[list[Source], list[Source]]:
@@ -80,23 +96,25 @@ def speech_by_speaker(data: LoaderSettings, corpus: Corpus, progress: Progress) 
     return hold_out(decoded(corpus.train), data.validation_share, data.where)
 
 
-def _of_corpus(
-    data: SeparationDataSettings, samples: int, for_scenes: bool, progress: Progress
-) -> tuple[Examples, Examples]:
+def _of_corpus(data: SeparationDataSettings, samples: int, for_scenes: bool, progress: Progress) -> SeparationData:
     corpus = data.corpus()
     if corpus.train[0].is_one_speaker:
-        return _of_speakers(data, speech_by_speaker(data, corpus, progress), samples, for_scenes)
+        speakers = speech_by_speaker(data, corpus, progress)
+        return SeparationData(*_of_speakers(data, speakers, samples, for_scenes), utterances_of(corpus, speakers[0]))
     if data.alike_share:
         log.warning("data.alike_share does not apply to data=%s, which pairs its own voices", data.name)
     longest = samples if for_scenes else LONGEST_VALIDATED
     if isinstance(corpus.train, RenderedMixtures):  # These were checked when they were stored.
-        return RandomCrops(corpus.train, samples, pad=False), RandomCrops(corpus.validation, longest, pad=False)
+        crops = RandomCrops(corpus.train, samples, pad=False), RandomCrops(corpus.validation, longest, pad=False)
+        return SeparationData(*crops, corpus.train.dry_sources())
     split = split_corpus(corpus, data.validation_share, data.skip_bad, data.where, progress)
     samples = min(samples, max(len(mixture.sound) for mixture in split.training))
     validation = RandomCrops(split.validation, longest, pad=False)
     if data.dynamic_mixing:  # It changes neither the length of an epoch nor the validation.
-        return DynamicMixtures(split.training_sources(), samples, data.spread_db, len(split.training)), validation
-    return RandomCrops(split.training, samples), validation
+        mixed = DynamicMixtures(split.training_sources(), samples, data.spread_db, len(split.training))
+        return SeparationData(mixed, validation, mixed.sources)
+    given = RandomCrops(split.training, samples)
+    return SeparationData(given, validation, given.sources)
 
 
 def _of_speakers(

@@ -17,13 +17,14 @@ from torch import Tensor, distributed, nn
 from torch.utils.data import DataLoader
 from torch.utils.tensorboard import SummaryWriter
 
-from lipsplit.checkpoints import load_model, load_weights, read_checkpoint
+from lipsplit.checkpoints import Checkpoint, load_model, load_weights, read_checkpoint
 from lipsplit.data.preparation import worker_loader
-from lipsplit.errors import ConfigError, LipsplitError, ModelError, first_line, model_hint
+from lipsplit.data.records import Source
+from lipsplit.errors import ConfigError, LipsplitError, first_line, model_hint
 from lipsplit.models.registry import build_model
 from lipsplit.progress import Progress, no_progress
 from lipsplit.training.batches import VALIDATION_SEED, Batches, EpochSampler, SeededIndex
-from lipsplit.training.schedule import RunState, Schedule, count_batches
+from lipsplit.training.schedule import Diverged, RunState, Schedule, count_batches
 from lipsplit.training.settings import TaskSettings, read_settings, resolved
 
 ILLUSTRATED_BATCHES = 3
@@ -41,12 +42,16 @@ class Task(pl.LightningModule):
         score: The measure that picks the best weights and finds plateaus. Higher is better.
         config: Hydra's, as it was given. `settings` is the same, validated by `schema`.
         description: The model's architecture and arguments, which are saved with its weights.
+        trained_on: The sources that training hears, which `read_data` sets so that scoring can leave them out.
+        parent: The weights that the run began with, if it began in this job.
         summary: The measures of the last validation.
     """
 
     role: ClassVar[str]
     schema: ClassVar[type[TaskSettings]] = TaskSettings
     score: str
+    trained_on: Iterable[Source] = ()
+    parent: Checkpoint | None = None
 
     def __init__(
         self, config: DictConfig, progress: Progress = no_progress, resumed: Mapping[str, Any] | None = None
@@ -64,7 +69,8 @@ class Task(pl.LightningModule):
         else:
             self.description, self.model = self.new_model()
             if settings.init_from:
-                load_weights(self.model, read_checkpoint(settings.init_from).tensors, settings.init_from)
+                self.parent = read_checkpoint(settings.init_from)
+                load_weights(self.model, self.parent.tensors, settings.init_from)
         self.model.train()
         if settings.compile:
             self.model.compile()
@@ -73,6 +79,7 @@ class Task(pl.LightningModule):
         batches_per_epoch = self.training_batches.items * self.training_batches.passes // settings.data.batch_size
         self.schedule = Schedule(settings.scheduler, settings.trainer, max(batches_per_epoch, 1))
         self.state, self.summary = RunState(), dict[str, float]()
+        self.provenance: dict[str, Any] = {}
 
     def new_model(self) -> tuple[dict[str, Any], nn.Module]:
         """The description and the network for step 0. A task that starts from public weights loads them here."""
@@ -216,6 +223,7 @@ class Task(pl.LightningModule):
             "settings": resolved(self.config),
             "model": self.description,
             "sizes": self.sizes,
+            "provenance": self.provenance,
             "run_state": asdict(self.state),
         }
 
@@ -237,6 +245,7 @@ class Task(pl.LightningModule):
             model, checkpoint = load_model(
                 self.settings.init_from, self.role, allow_imports=self.settings.allow_imports
             )
+        self.parent = checkpoint
         if changes := {key: value for key, value in self.settings.model.items() if key != "architecture"}:
             model = build_model(checkpoint.model | changes, self.role)
             load_weights(model, checkpoint.tensors, self.settings.init_from)
@@ -256,7 +265,7 @@ class Task(pl.LightningModule):
         state.skipped_steps += 1
         state.skipped_in_a_row += 1
         if state.skipped_in_a_row > self.settings.max_skipped_steps:
-            raise ModelError(
+            raise Diverged(
                 f"{self.settings.out}: the gradients of {state.skipped_in_a_row} steps in a row were not finite, up to "
                 f"step {state.step + 1}; start again with a lower optimizer.lr, or with trainer.precision=32-true"
             )

@@ -18,13 +18,14 @@ from pytorch_lightning.callbacks import Timer
 
 from lipsplit.checkpoints import BEST_OF_RUN
 from lipsplit.devices import choose_device, device_fault
-from lipsplit.errors import ConfigError, ModelError
+from lipsplit.errors import ConfigError
 from lipsplit.files import check_writable
 from lipsplit.models.registry import import_class
 from lipsplit.progress import Progress
 from lipsplit.training import run_folder
 from lipsplit.training.callbacks import EMA, BestWeights, LastCheckpoint, Report
-from lipsplit.training.schedule import RunState
+from lipsplit.training.provenance import provenance_of
+from lipsplit.training.schedule import Diverged, RunState
 from lipsplit.training.settings import TaskSettings, read_settings, resolved
 from lipsplit.training.task import Task, build
 
@@ -62,6 +63,8 @@ def train(config: DictConfig, progress: Progress, started: float | None = None) 
     if task.finished and not task.validation_due:
         log.info("%s has finished already", settings.out)
     else:
+        if trainer.is_global_zero and not settings.trainer.fast_dev_run:
+            task.provenance = checkpoint.get("provenance") or _provenance(task)
         _fit(trainer, task, resuming=bool(checkpoint))
     _conclude(task)
     return task
@@ -120,6 +123,13 @@ def _fit(trainer: pl.Trainer, task: Task, resuming: bool) -> None:
             raise SystemExit(codes.get(stop.code, stop.code)) from stop
 
 
+def _provenance(task: Task) -> dict[str, Any]:
+    if not (sources := list(task.trained_on)):
+        log.warning("the task does not say what it trains on (`trained_on`), so scoring cannot leave that data out")
+    parent, task.parent = task.parent, None  # Its tensors are needed no more.
+    return provenance_of(task.settings, sources, parent, task.progress)
+
+
 def _accelerator(name: Any) -> Any:
     """Lightning's own `auto` would take a GPU that the installed torch cannot run."""
     if name == "auto":
@@ -150,7 +160,7 @@ def _conclude(task: Task) -> None:
         best = f"{task.score} {state.best_score:.3f} at step {state.best_step}"
         log.info("The best weights, with %s, are in %s", best, out / BEST_OF_RUN)
     elif task.finished:
-        raise ModelError(f"{out}: no validation gave a finite {task.score}, so there are no best weights")
+        raise Diverged(f"{out}: no validation gave a finite {task.score}, so there are no best weights")
     if state.stopped_early:
         log.info("EarlyStopping ended the run at step %d; without that callback it carries on", state.step)
     elif not task.finished:

@@ -66,6 +66,10 @@ class RandomCrops:
     def __len__(self) -> int:
         return len(self.mixtures)
 
+    @property
+    def sources(self) -> list[Source]:
+        return [source for mixture in self.mixtures for source in mixture.sources]
+
     def __call__(self, index: int, rng: Rng) -> SeparationExample:
         mixture = self.mixtures[index]
         span, references = _audible_crop([sound_of(source) for source in mixture.sources], self.samples, rng)

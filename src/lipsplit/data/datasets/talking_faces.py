@@ -5,6 +5,7 @@ import json
 import logging
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -31,6 +32,19 @@ MIN_SEEN_FRAMES = 10
 log = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True)
+class CachedVoice:
+    """A clip's sound, as a `Sound` that is read only when it is asked for."""
+
+    file: Path
+
+    def __len__(self) -> int:
+        return len(self[:])
+
+    def __getitem__(self, span: slice) -> Floats:
+        return read_cached(self.file)["sound"][span].astype(np.float32)
+
+
 class TalkingClip(NamedTuple):
     """A video of one face with its voice. `file` is its entry in the cache, named after its content."""
 
@@ -39,6 +53,10 @@ class TalkingClip(NamedTuple):
     speaker: str
     frames: int
     seen_frames: int
+
+    @property
+    def source(self) -> Source:
+        return Source(CachedVoice(self.file), self.speaker, video=self.video)
 
     def read(self, with_pixels: bool = False) -> Clip:
         arrays = read_cached(self.file)

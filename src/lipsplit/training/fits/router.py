@@ -12,7 +12,7 @@ from torch import Tensor
 from lipsplit.checkpoints import BEST_OF_RUN, write_checkpoint
 from lipsplit.data.datasets.source_split import hold_out, split_corpus
 from lipsplit.data.preparation import report_faults
-from lipsplit.data.records import Mixture
+from lipsplit.data.records import Mixture, Source
 from lipsplit.data.sound_files import SoundFile
 from lipsplit.enhance.routing import REAL, REMIX, confusion, in_words, route, statistics
 from lipsplit.errors import InputError
@@ -20,6 +20,7 @@ from lipsplit.files import check_writable, write_json
 from lipsplit.models.enhancers.scene_router import SceneRouter
 from lipsplit.progress import Progress
 from lipsplit.training.calibration import fit_logistic
+from lipsplit.training.provenance import provenance_of
 from lipsplit.training.run_folder import check_unused
 from lipsplit.training.settings import DataSettings, RunSettings, read_settings
 from lipsplit.types import Sound
@@ -51,7 +52,9 @@ def fit(config: DictConfig, progress: Progress) -> None:
     fit_router(router, torch.stack(rows), torch.tensor([scene == REAL for scene, _ in training]), settings.penalty)
     fitted, held = (confusion((scene, route(router, x)) for scene, x in side) for side in (training, validation))
     write_json(out / REPORT_FILE, {"format_version": FORMAT_VERSION, "held_out": held, "fitted_on": fitted})
-    write_checkpoint(out / BEST_OF_RUN, {"architecture": "scene_router", "bands": settings.bands}, router.state_dict())
+    provenance = provenance_of(settings, [Source(mixture) for _, mixture in training], None, progress)
+    description = {"architecture": "scene_router", "bands": settings.bands}
+    write_checkpoint(out / BEST_OF_RUN, description, router.state_dict(), provenance)
     log.info("Of the held-out clips, it routes %s. The router is in %s", in_words(held), out)
 
 

@@ -30,6 +30,7 @@ from lipsplit.pipeline.settings import read_settings as read_pipeline
 from lipsplit.pipeline.votes import vote_identity
 from lipsplit.progress import Progress
 from lipsplit.training.calibration import fit_calibration
+from lipsplit.training.provenance import provenance_of
 from lipsplit.training.settings import DataSettings, RunSettings, read_settings
 from lipsplit.types import Clip, Floats, padded_span
 
@@ -71,8 +72,8 @@ def fit(config: DictConfig, progress: Progress) -> None:
     with suppress(ModelError):
         if read_scales(out) and json.loads((out / SCALES_FILE).read_bytes()).get("request") == request:
             return log.info("The scales in %s are fitted already", out)
-    fitted = _try_votes(training, pipeline, data, progress, fitting=True)
-    held = _try_votes(validation[: data.most_clips], pipeline, data, progress, fitting=False)
+    fitted, used = _try_votes(training, pipeline, data, progress, fitting=True)
+    held, _ = _try_votes(validation[: data.most_clips], pipeline, data, progress, fitting=False)
     scales = {
         name: fit_scale(name, [trials[name] for trials in fitted], vote_identity(name, settings, pipeline.models))
         for name in settings.votes
@@ -80,7 +81,8 @@ def fit(config: DictConfig, progress: Progress) -> None:
     margins = {name: np.array([trials[name].margin for trials in held]) for name in scales}
     fused = [settings.votes[name].weight * np.tanh(margins[name] / scale.margin) for name, scale in scales.items()]
     tallies = {name: _tally(values) for name, values in (margins | {"together": np.sum(fused, axis=0)}).items()}
-    write_scales(out, scales, {"clips": len(fitted), "held_out": tallies, "request": request})
+    provenance = provenance_of(job, [source for clip in used for source in clip.sources], None, progress)
+    write_scales(out, scales, {"clips": len(fitted), "held_out": tallies, "request": request, "provenance": provenance})
     for name, tally in tallies.items():
         log.info("Held out, %s: %s", name, ", ".join(f"{count} {what}" for what, count in tally.items()))
     log.info("The scales are in %s", out)
@@ -136,8 +138,8 @@ def _read_clips(data: ScalesDataSettings, progress: Progress) -> tuple[list[Mixt
 
 def _try_votes(
     mixtures: Sequence[Mixture], pipeline: Pipeline, data: ScalesDataSettings, progress: Progress, fitting: bool
-) -> list[Mapping[str, Trial]]:
-    """Stops after `data.most_clips`, or later if a vote has abstained on all of them.
+) -> tuple[list[Mapping[str, Trial]], Sequence[Mixture]]:
+    """The trials, and the clips that were tried. Stops after `data.most_clips`, unless a vote abstained on all.
 
     Few clips may show a face talking alone, so for `fitting` the references tell where one does if the lips do not.
     """
@@ -159,7 +161,7 @@ def _try_votes(
         if done >= wanted and all(any(trial[vote.name].margin for trial in trials) for vote in pipeline.votes):
             break
     report_faults(faults, len(trials) + len(faults), "clips", data.skip_bad)
-    return trials
+    return trials, mixtures[: len(trials) + len(faults)]
 
 
 def _alone(references: Floats) -> np.ndarray:

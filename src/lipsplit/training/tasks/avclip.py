@@ -60,6 +60,7 @@ class AVClipTask(ContrastiveTask):
                 "data.degrade_probability degrades pixels, so it needs a pixel encoder and data.features=null"
             )
         self.faces = read_face_data(data, self.corpus, progress)
+        self.trained_on = self.faces.trained_on
         self.reader = PieceReader(crop, data.features)
         self.separated: dict[Path | None, Floats] = {}
         frames = round(data.segment_seconds * FRAME_RATE)

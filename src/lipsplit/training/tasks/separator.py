@@ -21,7 +21,7 @@ from lipsplit.losses.si_snr import Matched, match_by_si_snr
 from lipsplit.progress import Progress, no_progress
 from lipsplit.separate.level import match_mixture_level
 from lipsplit.training.batches import Batches
-from lipsplit.training.separation_data import SeparationDataSettings, separation_examples
+from lipsplit.training.separation_data import SeparationDataSettings, read_separation_data
 from lipsplit.training.settings import OpenSettings, TaskSettings
 from lipsplit.training.task import Rows, Task
 from lipsplit.types import SAMPLE_RATE
@@ -79,7 +79,7 @@ class SeparatorTask(Task):
 
     def read_data(self, progress: Progress) -> tuple[Batches, Batches]:
         data, scenes = self.settings.data, self.settings.scenes
-        training, validation = separation_examples(data, self.config.data, scenes, progress)
+        training, validation, self.trained_on = read_separation_data(data, self.config.data, scenes, progress)
         # Mixtures of different lengths are validated one at a time, since a separator hears padding.
         collate, size = (default_collate, SCENES_VALIDATED_AT_ONCE) if scenes else (stack_examples, 1)
         return Batches.of(training, collate, data.passes), Batches.of(validation, collate, size=size)

@@ -35,6 +35,7 @@ class SyncNetTask(AVClipTask):
 
     def new_model(self) -> tuple[dict[str, Any], nn.Module]:
         start = load_model(str(self.settings.model["pretrained"]), self.role, setting="model.pretrained=").checkpoint
+        self.parent = start
         description = {"crop": FACE_CROP} | start.model | {"unit_length": True}
         model = build_model(description, self.role)
         model.load_state_dict(start.tensors)
