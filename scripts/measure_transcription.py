@@ -27,7 +27,9 @@ LEVEL = 0.05
 def mixtures(folder: Path, count: int) -> Iterator[tuple[list[Floats], list[str]]]:
     """Each pair of speakers in turn: a random utterance of one, and the other's that is nearest in length."""
     rng = np.random.default_rng(0)
-    speakers = [{path: read_sound(path)[:] for path in sorted(each.glob("*.flac"))} for each in sorted(folder.iterdir())]
+    speakers = [
+        {path: read_sound(path)[:] for path in sorted(each.glob("*.flac"))} for each in sorted(folder.iterdir())
+    ]
     for first, second in islice(cycle(combinations(filter(None, speakers), 2)), count):
         one = list(first)[rng.integers(len(first))]
         other = min(second, key=lambda path: abs(len(second[path]) - len(first[one])))

@@ -5,7 +5,7 @@ Only the turns are listened to, one after the other, so silence costs no time an
 
 import os
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -19,18 +19,16 @@ from lipsplit.results.project import Project, Transcript
 from lipsplit.results.sounds import MaskedSum
 from lipsplit.results.tracks import Word
 from lipsplit.timeline import around, spans_of
-from lipsplit.types import FRAME_RATE, SAMPLES_PER_FRAME, Floats, Sound, padded_span
+from lipsplit.types import FRAME_RATE, SAMPLE_RATE, SAMPLES_PER_FRAME, Floats, Sound, padded_span
 
 WINDOW_FRAMES = 28 * FRAME_RATE  # Whisper hears 30 s at once.
 MARGIN_FRAMES = 5  # On both sides of a turn.
+LONGEST_WORD_SECONDS = 1.5  # Whisper counts the pause before a word as part of it.
 PEAK = 0.5  # A quiet voice is raised to this, as Whisper's features depend on the level.
-# Whisper's own tests for a window that holds no speech, and for one on which it loops, which it then tries again.
-DECODING = {
-    "no_speech_threshold": 0.6,
-    "logprob_threshold": -1.0,
-    "compression_ratio_threshold": 1.35,
-    "temperature": (0.0, 0.4, 0.8),
-}
+NO_SPEECH_ABOVE = 0.6  # Whisper's own belief that a window holds none.
+# Where it loops, the text compresses well, and the window is decoded again at the next temperature.
+DECODING = {"compression_ratio_threshold": 1.35, "temperature": (0.0, 0.4, 0.8)}
+TOKENS_PER_SECOND, SPARE_TOKENS, MOST_TOKENS = 15, 20, 440
 
 type Frames = NDArray[np.int_]
 
@@ -57,28 +55,39 @@ class Transcriber:
                 done += len(window)
         return replace(project, transcript=Transcript(self.model, self.language, words))
 
-    def _words(self, wave: Floats) -> Iterator[tuple[str, float, float]]:
+    def _words(self, wave: Floats) -> list[tuple[str, float, float]]:
         """(text, start, end), in seconds from the start of the wave."""
         import torch
 
         if not wave.any():
-            return
-        whisper = self._whisper
-        inputs = whisper.processor.feature_extractor(
-            wave * (PEAK / np.abs(wave).max()), sampling_rate=16_000, return_tensors="pt", return_attention_mask=True
-        )
-        with torch.random.fork_rng():
+            return []
+        model, processor = self._whisper.model, self._whisper.processor
+        inputs = processor.feature_extractor(
+            wave * (PEAK / np.abs(wave).max()),
+            sampling_rate=SAMPLE_RATE,
+            return_tensors="pt",
+            return_attention_mask=True,
+        ).to(model.device)
+        with torch.inference_mode(), torch.random.fork_rng():
             torch.manual_seed(0)
-            output = whisper.model.generate(
-                **inputs.to(whisper.model.device),
-                **whisper.prompt,
-                **DECODING,
-                return_timestamps=True,
+            # Asked for word times, generate() turns to slow attention, and would encode the window several times.
+            model.set_attn_implementation("sdpa")
+            encoded = model.get_encoder()(inputs.input_features)
+            start = torch.tensor([[model.generation_config.decoder_start_token_id]], device=model.device)
+            first_token = model(encoder_outputs=encoded, decoder_input_ids=start).logits[0, 0].softmax(0)
+            if first_token[model.generation_config.no_timestamps_token_id - 1] > NO_SPEECH_ABOVE:
+                return []
+            output = model.generate(
+                encoder_outputs=encoded,
+                attention_mask=inputs.attention_mask,
+                max_new_tokens=min(SPARE_TOKENS + TOKENS_PER_SECOND * len(wave) // SAMPLE_RATE, MOST_TOKENS),
                 return_token_timestamps=True,
-                return_segments=True,
+                force_unique_generate_call=True,
+                **self._whisper.prompt,
+                **DECODING,
             )
-        for segment in output["segments"][0]:
-            yield from _segment_words(segment, whisper.processor.tokenizer)
+        tokens = zip(output["sequences"][0].tolist(), output["token_timestamps"][0].tolist(), strict=True)
+        return _joined_tokens(tokens, processor.tokenizer)
 
 
 def _spoken_frames(diarization: Diarization, owner: int) -> Frames:
@@ -109,29 +118,31 @@ def _at_16k(sound: Sound, rate: int, start: int, stop: int) -> Floats:
     return np.fft.irfft(np.fft.rfft(wave, norm="forward"), (stop - start) * SAMPLES_PER_FRAME, norm="forward")
 
 
-def _segment_words(segment: dict[str, Any], tokenizer: Any) -> list[tuple[str, float, float]]:
-    """A word starts at a space, or in Chinese and Japanese at any letter. A token's time is where it ends."""
+def _joined_tokens(tokens: Iterable[tuple[int, float]], tokenizer: Any) -> list[tuple[str, float, float]]:
+    """Words from (token, where it ends). One starts at a space, or in Chinese and Japanese at any letter."""
     words: list[tuple[str, float, float]] = []
     pending: list[int] = []
-    start = float(segment["start"])
-    for token, end in zip(segment["tokens"].tolist(), segment["token_timestamps"].tolist(), strict=True):
+    start = 0.0
+    for token, end in tokens:
         if token >= tokenizer.eos_token_id:
             continue
         pending.append(token)
         text = tokenizer.decode(pending, clean_up_tokenization_spaces=False)
-        if text.endswith("\N{REPLACEMENT CHARACTER}"):  # Part of a character.
+        if not text or text.endswith("\N{REPLACEMENT CHARACTER}"):  # Part of a character.
             continue
-        if words and not (text[0] == " " or (text[0].isalpha() and unicodedata.east_asian_width(text[0]) == "W")):
-            earlier, start, _ = words.pop()
-            text = earlier + text
-        words.append((text, min(start, end), end))
+        is_spoken = any(character.isalnum() for character in text)
+        if not words or text[0] == " " or (is_spoken and unicodedata.east_asian_width(text[0]) == "W"):
+            words.append((text, start, end))
+        else:
+            so_far, began, ended = words.pop()
+            words.append((so_far + text, began, end if is_spoken else ended))
         pending, start = [], end
-    return words
+    return words if any(character.isalnum() for text, _, _ in words for character in text) else []
 
 
 def _placed(text: str, start: float, end: float, window: Frames, talking: NDArray[np.bool_]) -> Word:
     """From the window's times to the recording's. A word that reaches over a pause keeps its longer side."""
-    first = min(int(start * FRAME_RATE), len(window) - 1)
+    first = min(int(max(start, end - LONGEST_WORD_SECONDS) * FRAME_RATE), len(window) - 1)
     frames = window[first : max(int(end * FRAME_RATE), first + 1)]
     heard = window[talking[:, window].any(0)]
     if not len(within := np.intersect1d(frames, heard)):
