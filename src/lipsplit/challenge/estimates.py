@@ -19,7 +19,7 @@ from lipsplit.results.result import Result
 from lipsplit.scoring.origin import FORMAT_VERSION, ORIGIN_FILE, read_origin
 from lipsplit.types import Clip
 
-VOTE_UNITS = {
+VOTE_UNITS: dict[object, str] = {
     likelihood_ratio_fusion: "nats",
     mean_fusion: "in mean similarity",
     scaled_margin_fusion: "in weighted tanh",

@@ -137,7 +137,7 @@ def _separate_all(
             return error
         return ClipInput(clip, streams)
 
-    def write(inputs: Mapping[Mixture, ClipInput], results: Mapping[Mixture, Result | InputError]) -> None:
+    def write(inputs: Mapping[Mixture, ClipInput], results: Mapping[Mixture, object]) -> None:
         if finished := {mixture: result for mixture, result in results.items() if isinstance(result, Result)}:
             folder.claim()
         for mixture, result in finished.items():

@@ -13,7 +13,8 @@ from lipsplit.data.corpora.challenge import SCENES
 from lipsplit.errors import ConfigError, InputError
 from lipsplit.files import atomic_path
 from lipsplit.progress import Progress
-from lipsplit.scoring.items import AudioFile, find_estimates, inspect_files
+from lipsplit.scoring.audio_files import AudioFile, inspect_files
+from lipsplit.scoring.items import find_estimates
 from lipsplit.settings import Settings, UserPath, validate
 from lipsplit.types import SAMPLE_RATE
 

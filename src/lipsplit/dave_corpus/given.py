@@ -78,5 +78,5 @@ def _noises(files: Sequence[Path]) -> Iterator[ShardSound | str]:
 
 def _copies(sources: Sequence[Source]) -> Iterator[ShardSound]:
     for source in sources:
-        path = cast(SoundFile, source.sound).path
-        yield ShardSound(source.sound[:], f"{path.parent.name}/{path.name}", source.speaker)
+        file = cast(SoundFile, source.sound)
+        yield ShardSound(file[:], f"{file.path.parent.name}/{file.path.name}", source.speaker)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from lipsplit.files import atomic_path
-from lipsplit.scoring.items import FAULTS
+from lipsplit.scoring.audio_files import FAULTS
 from lipsplit.scoring.leaderboard import RANKED
 from lipsplit.scoring.metric_table import COLUMNS, DIAGNOSTIC, MEASURED, METRIC_OF, METRICS, OFFICIAL
 from lipsplit.scoring.scores import Scores

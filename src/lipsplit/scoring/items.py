@@ -1,57 +1,17 @@
 """An item is one source of one clip: its files, its scores, and whatever went wrong."""
 
-import hashlib
-import json
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from lipsplit.data.records import Mixture, Source
-from lipsplit.data.sound_files import opened, read_frames, resampled
 from lipsplit.errors import InputError
-from lipsplit.progress import Progress
-from lipsplit.types import SAMPLE_RATE, Floats
-
-SILENT_PEAK = 1e-4  # -80 dB, or three steps of 16-bit audio.
-FAULTS = ("missing", "corrupt", "silent")
-
-
-@dataclass(frozen=True)
-class AudioFile:
-    """What an audio file holds, or what is wrong with it.
-
-    Attributes:
-        status: ok, silent, missing or corrupt. For the last two, `fault` says why and the rest means nothing.
-        digest: Of the samples and not of the file, since a float WAV holds the time at which it was written.
-    """
-
-    path: Path
-    status: str
-    fault: str = ""
-    digest: str = ""
-    frames: int = 0
-    rate: int = SAMPLE_RATE
-    channels: int = 1
-    encoding: tuple[str, str] = ("", "")
-
-    @property
-    def samples(self) -> int:
-        """The length of what `read` returns."""
-        return -(-self.frames * SAMPLE_RATE // self.rate)
-
-    def read(self) -> Floats:
-        """The sound, mono at 16 kHz."""
-        now, frames = _decode(self.path)
-        if now.digest != self.digest:
-            raise InputError(f"{self.path}: changed while it was being scored")
-        return resampled(frames.mean(1), self.rate)
+from lipsplit.scoring.audio_files import AudioFile
+from lipsplit.types import SAMPLE_RATE
 
 
 @dataclass(eq=False)
@@ -92,15 +52,6 @@ class Item:
         return "; ".join([*_oddities(self), *self.notes, *failures])
 
 
-def inspect_files(paths: Iterable[Path], progress: Progress) -> dict[Path, AudioFile]:
-    distinct, found = dict.fromkeys(paths), {}
-    with ThreadPoolExecutor(4) as threads:
-        for file in threads.map(lambda path: _decode(path)[0], distinct, buffersize=64):
-            found[file.path] = file
-            progress("Reading", len(found), len(distinct))
-    return found
-
-
 def find_estimates(mixtures: Sequence[Mixture], folder: Path) -> list[list[Path]]:
     """For each mixture, where its estimates are or should be. A folder with none at all is the wrong folder."""
 
@@ -117,27 +68,6 @@ def find_estimates(mixtures: Sequence[Mixture], folder: Path) -> list[list[Path]
     return found
 
 
-def read_result(estimates: Sequence[Path]) -> dict[str, Any]:
-    """What scoring uses of the `result.json` beside a clip's estimates. If it is damaged, only a `note` says so."""
-    try:
-        result = json.loads(estimates[0].with_name("result.json").read_bytes())
-        # Another system's file of that name is none of our business.
-        if not isinstance(result, dict) or "format_version" not in result:
-            return {}
-        votes = {face["file"]: (face.get("votes") or {}).items() for face in result["faces"]}
-        return {
-            "votes": {file: {name: float(margin or 0) for name, margin in own} for file, own in votes.items()},
-            "vote_units": dict(result.get("vote_units", {})),
-            "models": dict(result.get("models", {})),
-            "assigned": result.get("assigned", True),
-            "unseen": list(result.get("unseen", [])),
-        }
-    except FileNotFoundError, NotADirectoryError:
-        return {}
-    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
-        return {"note": f"the votes in result.json cannot be read ({error})"}
-
-
 def clip_items(
     clip: Mixture, estimates: Sequence[Path], result: Mapping[str, Any], files: Mapping[Path, AudioFile]
 ) -> list[Item]:
@@ -152,20 +82,6 @@ def clip_items(
     if "note" in result:
         items[0].notes.append(result["note"])
     return items
-
-
-def _decode(path: Path) -> tuple[AudioFile, Floats]:
-    """The file's description, and its samples as (frames, channels)."""
-    try:
-        with opened(path) as file:
-            frames, rate, encoding = read_frames(file, path), file.samplerate, (file.format, file.subtype)
-    except InputError as error:
-        status = "corrupt" if path.exists() else "missing"
-        return AudioFile(path, status, str(error).removeprefix(f"{path}: ")), np.zeros((0, 1), np.float32)
-    digest = hashlib.sha256(f"{rate} {frames.shape}".encode())
-    digest.update(frames.data)
-    status = "silent" if np.abs(frames).max(initial=0) < SILENT_PEAK else "ok"
-    return AudioFile(path, status, "", digest.hexdigest(), len(frames), rate, frames.shape[1], encoding), frames
 
 
 def _oddities(item: Item) -> list[str]:

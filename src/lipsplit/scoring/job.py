@@ -14,12 +14,13 @@ from lipsplit.data.records import Mixture, Source
 from lipsplit.errors import ConfigError
 from lipsplit.files import check_writable, write_json
 from lipsplit.progress import Progress
+from lipsplit.scoring.audio_files import inspect_files
 from lipsplit.scoring.cache import open_cache
 from lipsplit.scoring.csv_files import TABLES, write_csv
-from lipsplit.scoring.items import Item, clip_items, find_estimates, inspect_files, read_result
+from lipsplit.scoring.items import Item, clip_items, find_estimates
 from lipsplit.scoring.leaderboard import leaderboard, why_unranked
 from lipsplit.scoring.metric_table import choose_measures, known_metrics
-from lipsplit.scoring.origin import training_fingerprints
+from lipsplit.scoring.origin import read_result, training_fingerprints
 from lipsplit.scoring.report.page import write_report
 from lipsplit.scoring.runner import Measure, Runner
 from lipsplit.scoring.scorer import ItemScorer

@@ -1,7 +1,7 @@
-"""Where a folder of estimates came from: `infer.json`, which `infer.py` writes and `score.py` reads."""
+"""Where a folder of estimates came from: its `infer.json`, and the `result.json` of each clip."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -25,6 +25,27 @@ def read_origin(folder: Path) -> dict[str, Any] | None:
         return {key: origin[key] for key in ("recipe", "models", "fingerprints")}
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path}: is damaged; delete it, and run infer.py again") from error
+
+
+def read_result(estimates: Sequence[Path]) -> dict[str, Any]:
+    """What scoring uses of the `result.json` beside a clip's estimates. If it is damaged, only a `note` says so."""
+    try:
+        result = json.loads(estimates[0].with_name("result.json").read_bytes())
+        # Another system's file of that name is none of our business.
+        if not isinstance(result, dict) or "format_version" not in result:
+            return {}
+        votes = {face["file"]: (face.get("votes") or {}).items() for face in result["faces"]}
+        return {
+            "votes": {file: {name: float(margin or 0) for name, margin in own} for file, own in votes.items()},
+            "vote_units": dict(result.get("vote_units", {})),
+            "models": dict(result.get("models", {})),
+            "assigned": result.get("assigned", True),
+            "unseen": list(result.get("unseen", [])),
+        }
+    except FileNotFoundError, NotADirectoryError:
+        return {}
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+        return {"note": f"the votes in result.json cannot be read ({error})"}
 
 
 def training_fingerprints(folder: Path, results: Iterable[Mapping[str, Any]]) -> set[str]:

@@ -9,8 +9,8 @@ import numpy as np
 
 from lipsplit.errors import first_line
 from lipsplit.progress import Progress
+from lipsplit.scoring.audio_files import AudioFile
 from lipsplit.scoring.cache import ScoreCache, cache_key
-from lipsplit.scoring.items import AudioFile
 from lipsplit.scoring.workers import Failure, Workers
 from lipsplit.types import SAMPLE_RATE, Floats
 

@@ -11,7 +11,8 @@ from lipsplit.errors import InputError
 from lipsplit.metrics import character_error_rate
 from lipsplit.metrics.si_sdr import ideal_mask_si_sdr
 from lipsplit.permutation import best_pairing
-from lipsplit.scoring.items import AudioFile, Item
+from lipsplit.scoring.audio_files import AudioFile
+from lipsplit.scoring.items import Item
 from lipsplit.scoring.metric_table import METRICS, REFERENCES, SI_SDR
 from lipsplit.scoring.runner import Measure, Runner
 from lipsplit.scoring.workers import Failure

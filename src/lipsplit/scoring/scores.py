@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from lipsplit.scoring.items import FAULTS, Item
+from lipsplit.scoring.audio_files import FAULTS
+from lipsplit.scoring.items import Item
 from lipsplit.scoring.leaderboard import CAVEAT, RANKED, LeaderboardRow
 from lipsplit.scoring.metric_table import COLUMNS
 from lipsplit.scoring.summary import OVERALL, TRAINED_ON, Difference, Summary, VoteTally

@@ -52,11 +52,12 @@ def manifest(root: UserPath, split: Literal["train", "dev", "test"] | None = Non
             raise InputError(f"{where}: repeats the id {mixture.name}; give each row an id of its own")
         elif seen[mixture.name] != (use, mixture):
             raise InputError(f"{where}: lists {mixture.path.name} again, with another speaker or split")
-    if split is None:
-        return Corpus(splits["train"], splits["validation"], splits["test"])
-    if "split" not in header or not splits[SPLITS[split]]:
-        raise InputError(f"{path}: has no rows whose split is {split}, though data.split asks for them")
-    return Corpus(**{SPLITS[split]: splits[SPLITS[split]]})
+    if split is not None:
+        use = SPLITS[split]
+        if "split" not in header or not splits[use]:
+            raise InputError(f"{path}: has no rows whose split is {split}, though data.split asks for them")
+        splits = defaultdict(list, {use: splits[use]})
+    return Corpus(splits["train"], splits["validation"], splits["test"])
 
 
 def _mixture(row: dict[str, str], path: Path, where: str) -> Mixture:

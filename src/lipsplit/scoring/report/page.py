@@ -8,7 +8,7 @@ import jinja2
 import numpy as np
 
 from lipsplit.files import atomic_path
-from lipsplit.scoring.items import FAULTS
+from lipsplit.scoring.audio_files import FAULTS
 from lipsplit.scoring.leaderboard import CAVEAT, RANKED
 from lipsplit.scoring.metric_table import COLUMNS, DIAGNOSTIC, METRIC_OF
 from lipsplit.scoring.report.worst_clips import EXCERPT_SECONDS, worst_clips

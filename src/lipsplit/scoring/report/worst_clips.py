@@ -12,7 +12,8 @@ import numpy as np
 import soundfile
 from numpy.lib.stride_tricks import sliding_window_view
 
-from lipsplit.scoring.items import AudioFile, Item
+from lipsplit.scoring.audio_files import AudioFile
+from lipsplit.scoring.items import Item
 from lipsplit.scoring.metric_table import COLUMNS
 from lipsplit.types import SAMPLE_RATE, Floats
 
