@@ -67,11 +67,11 @@ def heard(monkeypatch):
 
 def sides(folder, *overrides):
     pytest.importorskip("pytorch_lightning", reason="needs the extra 'train'")
-    from lipsplit.training.separation_data import SeparationDataSettings, separation_examples
+    from lipsplit.training.separation_data import SeparationDataSettings, read_separation_data
 
     with initialize_config_dir(str(CONFIGS)):
         data = compose("train", ["data=dave", f"data.root={folder}", *overrides]).data
-    return separation_examples(SeparationDataSettings(**data), data, None, no_progress)
+    return read_separation_data(SeparationDataSettings(**data), data, None, no_progress)[:2]
 
 
 def test_the_audio_is_the_same_for_any_workers_order_or_interruption(raw, tmp_path, monkeypatch):
