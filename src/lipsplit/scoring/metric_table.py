@@ -27,7 +27,7 @@ SDR = Measure("SDR", "BSS Eval, with a filter of 512 taps", metrics.sdr)
 log = logging.getLogger(__name__)
 
 
-class Column(NamedTuple):
+class ScoreColumn(NamedTuple):
     """A number in the tables, as people read it."""
 
     title: str
@@ -41,7 +41,7 @@ class Column(NamedTuple):
 class Metric(NamedTuple):
     """An entry of `metrics=`. `columns` are by their names in the CSV files. `measure` finds the model, or raises."""
 
-    columns: dict[str, Column]
+    columns: dict[str, ScoreColumn]
     measure: Callable[[ScoreSettings], Measure]
     needs: str | None = None
     official: bool = True
@@ -97,35 +97,35 @@ def _transcripts(settings: ScoreSettings) -> Measure:
 
 # The organisers' come first, in the order of their columns.
 METRICS = {
-    "si_sdr": Metric({"si_sdr": Column("SI-SDR (dB)", 2)}, lambda _: SI_SDR, REFERENCES),
-    "pesq": Metric({"pesq": Column("PESQ")}, _pesq, REFERENCES),
-    "stoi": Metric({"stoi": Column("STOI")}, _stoi, REFERENCES),
-    "utmos": Metric({"utmos": Column("UTMOSv2")}, _utmos),
+    "si_sdr": Metric({"si_sdr": ScoreColumn("SI-SDR (dB)", 2)}, lambda _: SI_SDR, REFERENCES),
+    "pesq": Metric({"pesq": ScoreColumn("PESQ")}, _pesq, REFERENCES),
+    "stoi": Metric({"stoi": ScoreColumn("STOI")}, _stoi, REFERENCES),
+    "utmos": Metric({"utmos": ScoreColumn("UTMOSv2")}, _utmos),
     "dnsmos": Metric(
         {
-            "dnsmos_p808": Column("DNSMOS P.808"),
-            "dnsmos_sig": Column("DNSMOS SIG"),
-            "dnsmos_bak": Column("DNSMOS BAK"),
-            "dnsmos_ovr": Column("DNSMOS OVRL"),
+            "dnsmos_p808": ScoreColumn("DNSMOS P.808"),
+            "dnsmos_sig": ScoreColumn("DNSMOS SIG"),
+            "dnsmos_bak": ScoreColumn("DNSMOS BAK"),
+            "dnsmos_ovr": ScoreColumn("DNSMOS OVRL"),
         },
         _dnsmos,
     ),
-    "cer": Metric({"cer": Column("CER", lower_is_better=True)}, _transcripts, TRANSCRIPTS),
-    "spk_sim": Metric({"spk_sim": Column("Speaker similarity")}, _speaker_embeddings, LABELS),
-    "sdr": Metric({"sdr": Column("SDR (dB)", 2)}, lambda _: SDR, REFERENCES, official=False),
-    "estoi": Metric({"estoi": Column("ESTOI")}, _estoi, REFERENCES, official=False),
+    "cer": Metric({"cer": ScoreColumn("CER", lower_is_better=True)}, _transcripts, TRANSCRIPTS),
+    "spk_sim": Metric({"spk_sim": ScoreColumn("Speaker similarity")}, _speaker_embeddings, LABELS),
+    "sdr": Metric({"sdr": ScoreColumn("SDR (dB)", 2)}, lambda _: SDR, REFERENCES, official=False),
+    "estoi": Metric({"estoi": ScoreColumn("ESTOI")}, _estoi, REFERENCES, official=False),
 }
 MEASURED = {name: column for metric in METRICS.values() for name, column in metric.columns.items()}
 OFFICIAL = {name: column for metric in METRICS.values() if metric.official for name, column in metric.columns.items()}
 # These come with si_sdr.
 DIAGNOSTIC = {
-    "si_sdri": Column("SI-SDRi (dB)", 2),
-    "si_sdr_best": Column("Best-permutation SI-SDR (dB)", 2),
-    "assignment_accuracy": Column("Assignment accuracy"),
-    "assignment_loss": Column("Lost to assignment (dB)", 2, lower_is_better=True),
-    "separation_loss": Column("Gap to an oracle mask (dB)", 2, lower_is_better=True),
+    "si_sdri": ScoreColumn("SI-SDRi (dB)", 2),
+    "si_sdr_best": ScoreColumn("Best-permutation SI-SDR (dB)", 2),
+    "assignment_accuracy": ScoreColumn("Assignment accuracy"),
+    "assignment_loss": ScoreColumn("Lost to assignment (dB)", 2, lower_is_better=True),
+    "separation_loss": ScoreColumn("Gap to an oracle mask (dB)", 2, lower_is_better=True),
 }
-COLUMNS = MEASURED | {"sdri": Column("SDRi (dB)", 2)} | DIAGNOSTIC
+COLUMNS = MEASURED | {"sdri": ScoreColumn("SDRi (dB)", 2)} | DIAGNOSTIC
 METRIC_OF = {column: name for name, metric in METRICS.items() for column in metric.columns}
 METRIC_OF |= {"sdri": "sdr", **dict.fromkeys(DIAGNOSTIC, "si_sdr")}
 
