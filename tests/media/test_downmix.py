@@ -118,3 +118,8 @@ def test_the_original_is_the_same_downmix_at_the_sources_rate(tmp_path):
     mono, rate = recording.original()
     assert rate == 48_000 and si_sdr(mono[:][::3], recording.sound[:]) > 25
     np.testing.assert_allclose(recording.original(mono=False)[0][:][:, 1], sum(high), atol=1e-6)
+
+
+def test_two_views_of_the_same_voices_are_not_a_microphone_each(tmp_path):
+    bright = 3 * np.diff(np.roll(A + B, 90), prepend=0)
+    assert not read_sound(save(tmp_path / "a.wav", track(A + B, bright))).microphones

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import soundfile
 import torch
-from scenes import KnownSeparator, Track, actor, default_pipeline, save
+from scenes import KnownSeparator, Picture, Track, actor, default_pipeline, film, save
 
 from lipsplit.media.recording import open_recording
 from lipsplit.metrics.si_sdr import si_sdr
@@ -17,8 +18,11 @@ A, B = actor(0, 6, (0.2, 4.0))[1].wave, actor(1, 6, (1.6, 5.8))[1].wave
 BLEED = 10 ** (-10 / 20)
 
 
-def streams_of(path, *channels, network=lambda mixtures: torch.stack([mixtures, 0 * mixtures], 1)):
-    """By default the separator finds one voice in every microphone."""
+def one_voice(mixtures):
+    return torch.stack([mixtures, 0 * mixtures], 1)
+
+
+def streams_of(path, *channels, network=one_voice):
     recording = open_recording(save(path, Track(np.stack(channels, axis=1), "pcm_f32le")))
     streams = microphones.microphone_streams(recording, replace(default_pipeline().separator, model=network))
     return streams and streams.sound[:].T
@@ -62,3 +66,13 @@ def test_channels_that_people_share_are_left_to_the_separator(tmp_path):
     late = actor(2, 8, (5.8, 7.8))[1].wave
     assert streams_of(tmp_path / "one_in_the_middle.wav", first + 0.7 * middle, late + 0.7 * middle) is None
     assert streams_of(tmp_path / "nearly_mono.wav", A + 0.8 * B, B + 0.8 * A) is None
+
+
+def test_each_face_gets_its_own_microphone_in_the_saved_tracks(tmp_path):
+    actors = actor(0, 6, (0.2, 4.0)), actor(1, 6, (1.6, 5.8))
+    tracks = Track(B + across_a_room(A, 1), "flac"), Track(A + across_a_room(B, 2), "flac")
+    video = save(tmp_path / "a.mkv", Picture(list(film(actors))), *tracks)
+    pipeline = default_pipeline()
+    replace(pipeline, separator=replace(pipeline.separator, model=one_voice)).separate(video).save(tmp_path, page=False)
+    for name, voice in ("face1", A), ("face2", B):
+        assert si_sdr(soundfile.read(tmp_path / f"{name}.wav")[0], voice) > 18

@@ -92,25 +92,32 @@ class Profile:
         return speech_probability(self.channel)[0] > 0.5 if self.power.any() else np.zeros(len(self.power), bool)
 
     @cached_property
+    def _band_levels(self) -> Floats:
+        """(bands, 1), of its speech. Its tone is partly the microphone's and partly the voice's, so half counts."""
+        means = self.bands[:, self.speech].sum(1, keepdims=True) / max(self.speech.sum(), 1) + 1e-30
+        return (np.sqrt(means) * np.sqrt(means.sum())).astype(np.float32)
+
+    @cached_property
     def _lingering(self) -> Floats:
-        """(bands, frames): its speech against its loud level, spread as by a room or in a late copy."""
-        level = around(self.bands / loud_level(self.bands)[:, None], 2).max(-1)
-        level *= around(self.speech, ECHO_FRAMES).any(-1)
+        """(bands, frames): its speech against its level, spread as by a room or in a late copy."""
+        level = around(self.bands * around(self.speech, ECHO_FRAMES).any(-1) / self._band_levels, 2).max(-1)
         for _ in range(ECHO_FRAMES):
             level[:, 1:] = np.maximum(level[:, 1:], ECHO_DECAY * level[:, :-1])
         return level
 
     def own_speech(self, others: Sequence[Profile]) -> NDArray[np.bool_]:
-        """(frames,): speech that is not in the other channels, or only as bleed. Gain and tone make no difference."""
+        """(frames,): speech that is not in the other channels, or only as bleed. Their gains make no difference."""
         return self._unheard(sum(other._lingering / other._own_over_usual(self) for other in others))
 
     def _own_over_usual(self, other: Profile) -> float:
-        """The loud level of a guest who seldom talks is that of the host's bleed, and too low to judge by."""
+        """The level of a guest who seldom talks is that of the host's bleed, and too low to judge by."""
         own = self._unheard(other._lingering)
-        return max(float(loud_level(self.power[own]) / loud_level(self.power)), 1) if own.sum() >= LEAST_FRAMES else 1
+        if own.sum() < LEAST_FRAMES:
+            return 1
+        return max(float(self.power[own].mean() / self.power[self.speech].mean()), 1)
 
     def _unheard(self, heard: Floats | float) -> NDArray[np.bool_]:
-        expected = COVERED_WITHIN * heard * loud_level(self.bands)[:, None]
+        expected = COVERED_WITHIN * heard * self._band_levels
         unheard = (self.bands * (self.bands > expected)).sum(0) > 0.5 * self.power
         return unheard & self.speech & (self.power > AUDIBLE * loud_level(self.power))
 

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
-from lipsplit.media.channels import LEAST_FRAMES, Channel, Profile, loud_level
+from lipsplit.media.channels import LEAST_FRAMES, Channel, Profile
 from lipsplit.media.decode import DecodedStream
+from lipsplit.media.own_channels import are_microphones, own_speech_of_each, speech_levels
 from lipsplit.timeline import around
 from lipsplit.types import FRAME_RATE, SAMPLE_RATE, Floats, Sound
 
@@ -62,14 +62,8 @@ def mix_down(streams: Sequence[DecodedStream], only_channel: int | None = None) 
     others = [profile for profile in profiles if profile not in main and not _is_ambience(profile, main, streams)]
     voiced = _with_own_speech([*main, *others])
     heard = [*main, *(profile for profile in voiced if profile not in main)]
-    own = {
-        profile: profile.own_speech([x for x in voiced if x is not profile]) for profile in voiced if len(voiced) > 1
-    }
-    # Bleed that is louder than a channel's own voice would be raised with it.
-    levels = {
-        profile: max(float(loud_level(profile.power[frames])) for frames in (own[profile], profile.speech))
-        for profile in own
-    }
+    own = own_speech_of_each(voiced)
+    levels = speech_levels(own)
     least = QUIETEST_VOICE * max(levels.values(), default=0)
     raised = {profile: (least / level) ** 0.5 for profile, level in levels.items() if level < least}
 
@@ -80,7 +74,7 @@ def mix_down(streams: Sequence[DecodedStream], only_channel: int | None = None) 
     products = _products(channels)
     weights = _pan_law(products)
     microphones = {}
-    if own and _are_microphones(own, levels):
+    if own and are_microphones(own, levels):
         chosen = [heard.index(profile) for profile in voiced]
         shares = np.linalg.lstsq(products[np.ix_(chosen, chosen)], products[chosen] @ weights)[0]
         for index, share in zip(chosen, shares, strict=True):
@@ -149,26 +143,6 @@ def _without_mix(profiles: list[Profile]) -> list[Profile]:
         if several and not any(_adds_speech(profile, microphones) for profile in mix):
             return rest
     return profiles
-
-
-def _are_microphones(own: Mapping[Profile, NDArray[np.bool_]], levels: Mapping[Profile, float]) -> bool:
-    """Whether most speech is one channel's own, and no voice is as loud in two, as one between them would be."""
-    speech = np.any([profile.speech for profile in own], axis=0)
-    owned = around(np.any(list(own.values()), axis=0), FRAME_RATE // 2).any(-1)
-    as_recorded = dict.fromkeys(levels, max(levels.values()))
-    return bool(owned[speech].mean() > 0.6) and not _someone_between(levels, 4) and not _someone_between(as_recorded, 2)
-
-
-def _someone_between(levels: Mapping[Profile, float], within_db: float) -> bool:
-    first = second = np.zeros_like(next(iter(levels)).bands)  # (bands, frames) of the two loudest channels
-    for profile, level in levels.items():
-        bands = profile.bands / np.float32(level)
-        first, second = np.maximum(first, bands), np.maximum(second, np.minimum(first, bands))
-    loud = first.sum(0) > 0.03
-    even = loud & ((first * (second > 10 ** (-within_db / 10) * first)).sum(0) > 0.7 * first.sum(0))
-    # Two voices at once are even too, but only for moments.
-    lasting = even & (around(even, FRAME_RATE // 2).sum(-1) > 0.7 * around(loud, FRAME_RATE // 2).sum(-1))
-    return bool(lasting.sum() > max(FRAME_RATE // 2, 0.02 * loud.sum()))
 
 
 def _gain(profile: Profile, otherwise: float, in_speech: float) -> float | Floats:

@@ -14,7 +14,7 @@ VARIANCE_REACH_BINS, VARIANCE_FLOOR = 15, 1e-5
 # Filters fitted on one second take this share of a voice for bleed by chance.
 CHANCE_BLEED = 0.03
 TALK_REACH_FRAMES = 8
-MOST_BLEED = 0.7
+OVER_LEAK, MOST_BLEED = 30, 0.7
 OWNER_TALKS = 0.1  # Of the power that another microphone claims. Less may be the echo of the voice there.
 AUDIBLE = 3e-3
 TINY = 1e-30
@@ -38,10 +38,13 @@ def without_bleed(microphones: Floats) -> Floats:
     has_bleed = (heard - own).square().sum(1) > CHANCE_BLEED / seconds * heard.square().sum(1)
     if not has_bleed.any():
         return microphones
-    removed = spectra - _masked(_stft(own, MASK_FFT_SIZE))
-    # More than the others say at that moment cannot be their bleed: it is the owner's own echo, and stays.
-    is_bleed = _smoothed(_power(removed).sum(1), TALK_REACH_FRAMES) < MOST_BLEED * (claimed.sum(0) - claimed)
-    cleaned = spectra - removed * _smoothed((is_bleed | (claimed < OWNER_TALKS * claimed.amax(0))).double(), 2)[:, None]
+    masked, leak = _masked(_stft(own, MASK_FFT_SIZE))
+    removed = spectra - masked
+    kept, lost = (_smoothed(_power(part).sum(1), TALK_REACH_FRAMES) for part in (masked, removed))
+    others_talk = kept.sum(0) - kept > OVER_LEAK * leak * kept
+    # While the others hardly sound, what exceeds them cannot be their bleed: it is the owner's own echo, and stays.
+    is_bleed = others_talk | (lost < MOST_BLEED * (claimed.sum(0) - claimed))
+    cleaned = spectra - removed * _smoothed(is_bleed.double(), 2)[:, None]
     return torch.where(has_bleed[:, None], _istft(cleaned, samples), heard).float().numpy()
 
 
@@ -73,15 +76,18 @@ def _unmixed(heard: Tensor) -> Tensor:
     return (unmixing @ x).transpose(0, 1)
 
 
-def _masked(own: Tensor) -> Tensor:
-    """A Wiener mask against the echo that the filters do not reach, for (microphones, bins, frames)."""
+def _masked(own: Tensor) -> tuple[Tensor, Tensor]:
+    """A Wiener mask against the echo that the filters do not reach, for (microphones, bins, frames).
+
+    Also gives the share of one voice's power that the filters left in another, at most.
+    """
     power = _power(own)
     others = (power.sum(0) - power).clamp_min(0)
     # Speech is sparse, so in the bins where the others are loudest, a microphone mostly has what they leak.
     loudest = others.flatten(1).topk(max(others[0].numel() // 100, 1))
     leak = (power.flatten(1).gather(1, loudest.indices) / (loudest.values + TINY)).quantile(0.25, dim=1)
     mask = power / (power + 4 * leak.clamp_max(0.1)[:, None, None] * others + TINY)
-    return mask * own
+    return mask * own, leak.max()
 
 
 def _power(spectra: Tensor) -> Tensor:
