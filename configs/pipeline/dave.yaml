@@ -2,6 +2,7 @@
 name: dave
 separator: runs/dave_perceptual
 how_to_train: "`lipsplit train experiment=dave_perceptual` trains it, as the last stage of recipes/dave"
+whole_seconds: 15.0  # ours
 window_seconds: 10.0  # ours
 overlap_seconds: 1.6  # ours
 votes:  # a weight of 0 leaves a vote out

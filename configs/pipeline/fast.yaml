@@ -2,8 +2,9 @@
 name: fast
 separator: lipsplit:small_gridnet
 precision: auto  # bf16 where the hardware is built for it
-window_seconds: 4.0
-overlap_seconds: 0.8
+whole_seconds: 15.0  # longer recordings are cut into windows
+window_seconds: 8.0
+overlap_seconds: 1.4
 votes:
   lips:
     weights: lipsplit:avclip_landmarks

@@ -1,7 +1,8 @@
 # Separate First, Then Associate: TF-GridNet, then AV-CLIP's mean cosine decides (equations 6 to 8).
 name: sfa
 separator: runs/separator_remix
-# Ours: the paper separates whole clips, and so does this for any up to 12 seconds.
+# Ours: the paper separates whole clips, and so does this for any up to 15 seconds.
+whole_seconds: 15.0
 window_seconds: 12.0
 overlap_seconds: 2.0
 votes:

@@ -61,8 +61,8 @@ def test_a_failed_download_keeps_nothing_and_makes_default_fast_and_accurate_fai
     hub.fault = fault
     with monkeypatch.context() as impatient:
         if fault in ("silent", "stalled"):
-            impatient.setattr("lipsplit.pipeline.loading.FALLBACK_SECONDS", 0.2)
-            impatient.setattr("lipsplit.pipeline.loading.PATIENCE_SECONDS", 0.2)
+            impatient.setattr("lipsplit.pipeline.fallback.FALLBACK_SECONDS", 0.2)
+            impatient.setattr("lipsplit.pipeline.fallback.PATIENCE_SECONDS", 0.2)
         pipeline = lipsplit.load()
         with pytest.raises(ModelError, match=f"({cause}).*pipeline `fast`"):
             lipsplit.load("accurate")

@@ -8,6 +8,7 @@ from scenes import actor, default_pipeline, voices
 
 from lipsplit.errors import ModelError
 from lipsplit.metrics.si_sdr import si_sdr
+from lipsplit.pipeline.settings import read_settings
 from lipsplit.progress import in_background, no_progress
 from lipsplit.separate.streams import WindowedSeparator
 from lipsplit.separate.windows import Windowing
@@ -34,6 +35,14 @@ def test_streams_do_not_depend_on_the_other_sounds_or_on_the_workers(three_threa
     for sound, streams in zip(sounds, separator.separate(sounds), strict=True):
         np.testing.assert_allclose(streams.sound[:], separator.separate([sound])[0].sound[:], atol=1e-6)
         assert np.corrcoef(streams.sound[:][:, 0], sound.clip(0))[0, 1] > 0.999
+
+
+@pytest.mark.parametrize("name", ["default", "accurate", "fast", "sfa", "dave"])
+def test_every_pipeline_separates_15_s_whole_and_an_hour_in_short_windows(name):
+    settings = read_settings(name)
+    windowing = Windowing(settings.window_seconds, settings.overlap_seconds, settings.whole_seconds)
+    assert windowing.spans(15 * 16_000) == [slice(0, 15 * 16_000)]
+    assert max(span.stop - span.start for span in windowing.spans(3600 * 16_000)) <= 15 * 16_000
 
 
 @pytest.mark.parametrize("fitting", [1, 2, 3])

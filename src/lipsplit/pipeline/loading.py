@@ -14,9 +14,7 @@ from torch import nn
 
 from lipsplit.associate.fusion import Vote
 from lipsplit.associate.votes.scales import SCALES_FILE, Scale, read_scales
-from lipsplit.checkpoints import RELEASES, ModelUnavailable, load_model
-from lipsplit.checkpoints.hub import PATIENCE_SECONDS
-from lipsplit.checkpoints.sources import pinned_release
+from lipsplit.checkpoints import RELEASES, load_model
 from lipsplit.devices import choose_device
 from lipsplit.enhance.chain import Enhancer
 from lipsplit.enhance.level import CappedGain, GainRule
@@ -24,6 +22,7 @@ from lipsplit.enhance.loudness import LoudnessGain
 from lipsplit.errors import ConfigError, ModelError, model_hint
 from lipsplit.faces.fan import FanLandmarks
 from lipsplit.files import read_text, sha256
+from lipsplit.pipeline.fallback import with_separator_at_hand
 from lipsplit.pipeline.pipeline import Pipeline
 from lipsplit.pipeline.settings import EnhanceSettings, PipelineSettings, read_settings
 from lipsplit.pipeline.votes import build_vote, check_votes, model_key, vote_identity, vote_kind
@@ -34,8 +33,6 @@ from lipsplit.types import SAMPLE_RATE
 
 HOW_TO_FIT_SCALES = "`lipsplit train experiment=dave_scales` fits them on the challenge's dev set"
 HOW_TO_FIT_ROUTER = "`lipsplit train experiment=dave_router` fits it on the challenge's dev set"
-DEFAULT_VARIABLE = "LIPSPLIT_DEFAULT"  # Settles what `default` means, whatever the network does.
-FALLBACK_SECONDS = 2.0  # Of silence from the hub, after which a pipeline with a fallback takes it.
 
 log = logging.getLogger(__name__)
 
@@ -89,8 +86,8 @@ def load(
     if fan is not None:
         changes["fan"] = str(fan)
     if denoise or loudness is not None:
-        denoiser = RELEASES["mossformergan"].home if denoise is True else str(denoise) if denoise else None
-        changes["enhance"] = {"denoiser": denoiser, "loudness": loudness}
+        denoiser = RELEASES["mossformergan"].home if denoise is True else denoise
+        changes["enhance"] = {"denoiser": str(denoiser) if denoiser else None, "loudness": loudness}
     settings = settings.changed(**changes)
     check_votes(settings, allow_imports)
     for name in settings.votes:
@@ -113,10 +110,10 @@ def assemble(
     For the `given` weights, which the user chose, `how_to_train` is no help.
     """
     check_votes(settings, allow_imports)
-    windowing, device = Windowing(settings.window_seconds, settings.overlap_seconds), choose_device(device)
-    warnings = []
+    windowing = Windowing(settings.window_seconds, settings.overlap_seconds, settings.whole_seconds)
+    device, warnings = choose_device(device), list[str]()
     if module is None:
-        settings, warnings = _with_separator_at_hand(settings, progress)
+        settings, warnings = with_separator_at_hand(settings, progress)
     models, enhance = _Models(settings, device, given, allow_imports), settings.enhance
     # What a recipe writes comes first, so that its absence is reported before anything is downloaded.
     separator = models.separator(module, windowing)
@@ -130,31 +127,6 @@ def assemble(
     enhancer = Enhancer(router, denoiser, _gain_rule(enhance))
     named = {"pipeline": settings.name} | models.used
     return Pipeline(separator, votes, named, settings, enhancer, landmarks, models.provenance, warnings)
-
-
-def _with_separator_at_hand(settings: PipelineSettings, progress: Progress) -> tuple[PipelineSettings, list[str]]:
-    """Downloads a pinned separator. If that fails, gives the pipeline's `fallback` with a warning, or an error."""
-    if not (release := pinned_release(settings.separator)):
-        return settings, []
-    fallback = settings.fallback
-    if fallback and (chosen := os.environ.get(DEFAULT_VARIABLE)):
-        if chosen == fallback.name:
-            return settings.changed(**fallback.model_dump(), fallback=None), []
-        if chosen != "accurate":
-            raise ConfigError(f"{DEFAULT_VARIABLE} must be {fallback.name} or accurate, not {chosen}")
-        fallback = None
-    try:
-        release.download(FALLBACK_SECONDS if fallback else PATIENCE_SECONDS, progress)
-    except ModelUnavailable as error:
-        if fallback is None:
-            raise ModelUnavailable(
-                f"{error}. Download its files from {release.url} and give their folder as the separator, or use the "
-                "pipeline `fast`, which needs no download"
-            ) from error
-        warning = f"using the pipeline `{fallback.name}`, which separates less well, since {error}"
-        log.warning("%s", warning)
-        return settings.changed(**fallback.model_dump(), fallback=None), [warning]
-    return settings, []
 
 
 @dataclass

@@ -62,6 +62,7 @@ class PipelineSettings(Settings):
     fallback: FallbackSettings | None = None
     window_seconds: PositiveFloat
     overlap_seconds: PositiveFloat
+    whole_seconds: NonNegativeFloat = 0.0
     precision: Literal["fp32", "bf16", "auto"] = "fp32"
     votes: dict[str, VoteSettings]
     costs: Costs = Costs()

@@ -14,10 +14,14 @@ LENGTH_STEP = SAMPLE_RATE // 4  # Windows of different recordings can share a ba
 
 @dataclass(frozen=True)
 class Windowing:
-    """How a recording is cut: windows of at most `seconds` (rounded up) overlap by `overlap_seconds` or more."""
+    """How a recording is cut: windows of at most `seconds`, rounded up, that overlap by `overlap_seconds` or more.
+
+    A recording of up to `whole_seconds` is not cut, since a wrong permutation at a join is what windows cost.
+    """
 
     seconds: float
     overlap_seconds: float
+    whole_seconds: float = 0.0
 
     def __post_init__(self) -> None:
         if not 0.1 <= self.overlap_seconds <= self.seconds / 4:
@@ -25,15 +29,15 @@ class Windowing:
 
     def at_most(self, samples: int) -> Windowing:
         """The same, with no window longer than `samples`."""
-        seconds = min(self.seconds, samples // LENGTH_STEP * LENGTH_STEP / SAMPLE_RATE)
-        return Windowing(seconds, min(self.overlap_seconds, seconds / 4))
+        limit = samples // LENGTH_STEP * LENGTH_STEP / SAMPLE_RATE
+        return Windowing(min(self.seconds, limit), min(self.overlap_seconds, limit / 4), min(self.whole_seconds, limit))
 
     def spans(self, samples: int) -> list[slice]:
         """The windows, equally long and evenly spread so that none is a short remnant."""
         overlap = round(self.overlap_seconds * SAMPLE_RATE)
         count = max(math.ceil((samples - overlap) / (round(self.seconds * SAMPLE_RATE) - overlap)), 1)
         length = whole_steps(math.ceil((samples + (count - 1) * overlap) / count))
-        if length >= samples:
+        if samples <= max(length, self.whole_seconds * SAMPLE_RATE):
             return [slice(0, samples)]
         return [slice(start, start + length) for start in np.linspace(0, samples - length, count, dtype=int).tolist()]
 
