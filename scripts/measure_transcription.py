@@ -50,8 +50,8 @@ def main() -> None:
     whisper = Whisper(locate(options.whisper, "whisper", "--whisper").parent, "cpu", "en")
 
     def errors(heard: list[str], said: list[str]) -> int:
-        hypothesis, reference = (whisper.processor.tokenizer.normalize(" ".join(x)).split() for x in (heard, said))
-        return Levenshtein.distance(hypothesis, reference)
+        words = ([whisper.processor.tokenizer.normalize(text).split() for text in side] for side in (heard, said))
+        return sum(map(Levenshtein.distance, *words, strict=True))
 
     totals, words = Counter[str](), 0
     for voices, texts in mixtures(options.folder, options.mixtures):
@@ -59,10 +59,10 @@ def main() -> None:
         tracks = [voice.text for voice in pipeline.separate(lipsplit.Clip(mixture)).transcribed(transcriber).voices]
         of_mixture, *alone = whisper([mixture, *voices])
         orders = texts, texts[::-1]
-        totals["Whisper on the mixture"] += min(errors([of_mixture], order) for order in orders)
-        totals["--transcribe"] += min(sum(map(errors, zip(tracks), zip(order))) for order in orders)
-        totals["Whisper on the unmixed voices"] += sum(map(errors, zip(alone), zip(texts)))
-        words += errors([], texts)
+        totals["Whisper on the mixture"] += min(errors([of_mixture], [" ".join(order)]) for order in orders)
+        totals["--transcribe"] += min(errors(tracks, order) for order in orders)
+        totals["Whisper on the unmixed voices"] += errors(alone, texts)
+        words += errors(["", ""], texts)
     print(f"{options.mixtures} mixtures, {words} words, {options.whisper}, pipeline {options.pipeline}")
     for way, count in totals.items():
         print(f"{way:32}{count / words:6.1%}")
