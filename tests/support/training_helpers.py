@@ -4,6 +4,7 @@ import csv
 import json
 import os
 import pickle
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -13,6 +14,7 @@ import numpy as np
 import soundfile
 import torch
 from omegaconf import OmegaConf
+from pytorch_lightning import Callback
 
 from lipsplit.checkpoints import read_checkpoint
 from lipsplit.training.tasks.separator import SeparatorTask
@@ -157,6 +159,17 @@ class NoisySeparatorTask(SeparatorTask):
 
     def losses(self, batch):
         return super().losses(batch._replace(mixtures=batch.mixtures + 0.01 * torch.randn_like(batch.mixtures)))
+
+
+class TerminateSecondRank(Callback):
+    """Sends SIGTERM to one rank alone, in the first batch of a step."""
+
+    def __init__(self, step):
+        self.step = step
+
+    def on_train_batch_start(self, trainer, *_):
+        if (trainer.global_rank, trainer.global_step + 1) == (1, self.step):
+            signal.raise_signal(signal.SIGTERM)
 
 
 def stop_at(step, interrupt=None):

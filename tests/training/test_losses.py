@@ -5,6 +5,8 @@ import torch
 import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
 from training_helpers import MINUTE_SEPARATOR, saved_state
 
 from lipsplit.data.datasets.separation_examples import SeparationBatch
@@ -165,3 +167,24 @@ def test_the_loss_is_the_weighted_sum_that_was_asked_for(configure, separator_se
 def test_no_loss_setting_is_ignored(configure, separator_settings, override, message):
     with pytest.raises(ConfigError, match=message):
         SeparatorTask(configure(*separator_settings, override))
+
+
+def test_a_step_and_a_validation_need_no_float64_which_mps_lacks(configure, separator_settings):
+    class Dtypes(TorchDispatchMode):
+        def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+            result = operation(*args, **kwargs or {})
+            seen.update(x.dtype for x in tree_leaves(result) if isinstance(x, torch.Tensor) and x.ndim)
+            return result
+
+    stoi = "+losses.stoi={_target_:lipsplit.losses.StoiLoss,gradient_share:0.1}"
+    task = SeparatorTask(
+        configure(*separator_settings, "+scenes=default", "data.segment_seconds=0.3", "score=snr", stoi)
+    )
+    dry, seen = task.training_batches(task.training_batches.indices(0, 0, range(2))), set()
+
+    with Dtypes():
+        batch = task.on_after_batch_transfer(dry, 0)
+        task.losses(batch)["loss"].backward()
+        task.measure(batch)
+
+    assert torch.float32 in seen and not seen & {torch.float64, torch.complex128}

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import pytest
 import yaml
-from lipsplit.data.provenance import is_trained_on
 from training_helpers import MINUTE_SEPARATOR, voice, write
 
 from lipsplit.checkpoints import read_checkpoint
 from lipsplit.data.corpora.libri2mix import libri2mix as read_libri2mix
 from lipsplit.data.datasets.source_split import split_remix
+from lipsplit.data.provenance import is_trained_on
 from lipsplit.data.records import Mixture
 
 

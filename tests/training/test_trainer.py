@@ -166,6 +166,7 @@ def test_the_released_run_carries_on_from_its_step(train, shared, caplog):
     assert task.summary["si_snr"] == pytest.approx(-7.148, abs=2e-3)
 
 
+@pytest.mark.filterwarnings("ignore:Be aware that when using `ckpt_path`")
 def test_lightnings_loggers_and_callbacks_work_across_jobs(train, separator_settings):
     stopper = "{_target_:pytorch_lightning.callbacks.EarlyStopping,monitor:val/si_snr,mode:max,patience:2,min_delta:99}"
     keeper = "{_target_:pytorch_lightning.callbacks.ModelCheckpoint,dirpath:kept,save_top_k:-1}"
@@ -229,20 +230,23 @@ def test_auto_takes_the_cpu_where_torch_cannot_run_the_gpu(train, separator_sett
     assert task.trainer.strategy.root_device.type == "cpu" and "no kernel image" in caplog.text
 
 
-def test_two_processes_equal_one(train, challenge, tmp_path):
+def test_two_processes_equal_one_and_both_save_on_a_sigterm_to_either(train, challenge):
     """One rank often has no text, and the ranks cannot share the validation mixtures evenly."""
     loss = "+losses.text={_target_:training_helpers.TextLoss,gradient_share:0.1}"
     settings = ["data=challenge_dev", f"data.root={challenge}", *MINUTE_SEPARATOR, "data.segment_seconds=1", loss]
     # Adam would blow the rounding of a gradient that is all but zero up to a whole step.
-    settings += ["trainer.max_epochs=2", "optimizer._target_=torch.optim.SGD", "optimizer.lr=0.01", "data.workers=0"]
+    settings += ["optimizer._target_=torch.optim.SGD", "optimizer.lr=0.01", "data.workers=0"]
+    settings += ["trainer.accumulate_grad_batches=2", "trainer.max_epochs=3"]
+    stop = "trainer.callbacks={_target_:training_helpers.TerminateSecondRank,step:5}"
 
-    with start_training(*settings, "trainer.devices=2", f"out={tmp_path / 'two'}") as process:
+    with start_training(*settings, "trainer.devices=2", stop, "out=two") as process:
         messages = process.communicate()[1]
+    assert process.returncode == 143 and saved_state("two")["global_step"] == 5, messages
+    train(*settings, "out=two")
     one = train(*settings, "out=one")
 
-    assert process.returncode == 0, messages
     assert one.sizes[1] % 2 and one.loss_weights.isfinite().all()
-    assert messages.count("The best weights") == 1
+    assert messages.count("Step 4, ") == 1
     assert_same_run("one", "two", tolerance=2e-3)
 
 

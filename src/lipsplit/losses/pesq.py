@@ -75,11 +75,11 @@ def _as_played(wave: Tensor) -> Tensor:
     spectrum, hz = torch.fft.rfft(wave, size), torch.fft.rfftfreq(size, 1 / SAMPLE_RATE, device=wave.device)
     in_band = (LEVEL_BAND_HZ[0] <= hz) & (hz <= LEVEL_BAND_HZ[1])
     power = 2 * ((spectrum.real.square() + spectrum.imag.square()) * in_band).sum() / (size * length)
-    # Near 0 Hz both polynomials are differences of nearly equal numbers.
+    # Near 0 Hz both polynomials are differences of nearly equal numbers: hence float64, on the CPU, as MPS has none.
     above, below = torch.fft.rfft(torch.tensor(HIGH_PASS, dtype=torch.float64), size)
     ramp = (torch.arange(1, len(wave) + 1, device=wave.device) / FADE_SAMPLES).clamp_max(1)
     faded = torch.fft.rfft(wave * ramp * ramp.flip(0), size)
-    played = torch.fft.irfft(faded * (above / below).to(faded), size)[: len(wave)]
+    played = torch.fft.irfft(faded * (above / below).cfloat().to(wave.device), size)[: len(wave)]
     return F.pad(played * LISTENING_POWER**0.5 / (power + 1e-14).sqrt(), (0, PADDING))
 
 
