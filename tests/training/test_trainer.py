@@ -26,7 +26,10 @@ from training_helpers import (
 
 from lipsplit.checkpoints import load_model, read_checkpoint
 from lipsplit.errors import ConfigError, InputError, ModelError, OutputError
+from lipsplit.progress import no_progress
+from lipsplit.training import job
 from lipsplit.training.batches import Batches
+from lipsplit.training.task import Task
 from lipsplit.training.tasks.separator import SeparatorTask
 
 # Everything that carries state from one step to the next.
@@ -425,3 +428,39 @@ def test_a_trial_run_saves_nothing(train, separator_settings):
 def test_a_wrong_setting_is_named(train, separator_settings, override):
     with pytest.raises(ConfigError, match=override.lstrip("+").partition("=")[0].removesuffix("._target_")):
         train(*separator_settings, override)
+
+
+class OwnTask(Task):
+    """As the manual describes one, with a setting of its own."""
+
+    role, score = "separator", "closeness"
+
+    def read_data(self, progress):
+        tones = Batches(lambda items, rngs: torch.stack([rng.normal(self.config.samples) for rng in rngs]), items=4)
+        return tones, tones
+
+    def losses(self, batch):
+        return {"loss": -self.measure(batch)["closeness"].mean()}
+
+    def measure(self, batch):
+        return {"closeness": -(self.model(batch).sum(1) - batch).square().mean(1)}
+
+
+def test_a_task_and_a_fit_of_ones_own_run(train, configure, monkeypatch):
+    monkeypatch.setattr("training_helpers.OwnTask", OwnTask, raising=False)
+    monkeypatch.setattr(OwnTask, "__module__", "training_helpers")
+    monkeypatch.setattr("training_helpers.fit", lambda config, progress: config.seed, raising=False)
+
+    task = train("task=training_helpers.OwnTask", "+samples=400", *MINUTE_SEPARATOR, "trainer.max_epochs=2", "out=run")
+
+    assert task.state.step == 4 and read_checkpoint("run").provenance["score"] == task.state.best_score
+    assert job.run(configure("fit=training_helpers.fit", "seed=7"), no_progress) == 7
+
+
+def test_metrics_that_a_spreadsheet_has_changed_are_not_lost(train, separator_settings):
+    train(*separator_settings, "trainer.max_steps=1", "out=run")
+    Path("run/metrics.csv").write_text(changed := Path("run/metrics.csv").read_text().replace(",", ";"))
+
+    with pytest.raises(InputError, match=r"metrics\.csv: is not as"):
+        train(*separator_settings, "out=run")
+    assert Path("run/metrics.csv").read_text() == changed

@@ -1,9 +1,11 @@
 """What preparing any corpus needs: workers, a cache that one process fills at a time, and a list of faults."""
 
+import atexit
 import logging
 import os
 import signal
 import threading
+import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -49,7 +51,10 @@ def worker_loader(
     if workers:
         start = partial(_start_worker, persistent)
         options |= {"multiprocessing_context": "spawn", "persistent_workers": persistent, "worker_init_fn": start}
-    return DataLoader(ErrorsAsValues(function), None, sampler=items, num_workers=workers, collate_fn=_same, **options)
+    loader = DataLoader(ErrorsAsValues(function), None, sampler=items, num_workers=workers, collate_fn=_same, **options)
+    if workers and persistent:
+        atexit.register(_stop_workers, weakref.ref(loader))
+    return loader
 
 
 def in_workers[Item, Result](
@@ -72,6 +77,12 @@ def _start_worker(persistent: bool, _: int) -> None:
     threading.Thread(target=end_with_parent, daemon=True).start()
     if persistent:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)  # The trainer finishes its step, saves, and then ends them.
+
+
+def _stop_workers(reference: weakref.ref[Any]) -> None:
+    """Python would end them with SIGTERM, which they ignore, and then wait for ever."""
+    if (iterator := getattr(reference(), "_iterator", None)) is not None:
+        iterator._shutdown_workers()
 
 
 @contextmanager

@@ -12,8 +12,7 @@ import torch
 from pytorch_lightning.callbacks import Checkpoint, WeightAveraging
 from torch import Tensor
 
-from lipsplit.checkpoints import BEST_OF_RUN, write_checkpoint
-from lipsplit.training.provenance import write_model_card
+from lipsplit.training.provenance import write_best
 from lipsplit.training.run_folder import LAST_CHECKPOINT
 
 log = logging.getLogger(__name__)
@@ -47,9 +46,7 @@ class BestWeights(pl.Callback):
             if trainer.is_global_zero and not task.settings.trainer.fast_dev_run:
                 validation = {name: value for name, value in task.summary.items() if math.isfinite(value)}
                 provenance = {"step": state.step, "score": score, "validation": validation} | task.provenance
-                folder = task.settings.out / BEST_OF_RUN
-                write_checkpoint(folder, task.description, task.model.state_dict(), provenance)
-                write_model_card(folder, task.role, task.description, provenance)
+                write_best(task.settings.out, task.role, task.description, task.model, provenance)
 
 
 class Report(pl.Callback):

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 import yaml
+from torch import nn
 
-from lipsplit.checkpoints import Checkpoint
+from lipsplit.checkpoints import BEST_OF_RUN, Checkpoint, write_checkpoint
 from lipsplit.data.provenance import fingerprints
 from lipsplit.data.records import Source
 from lipsplit.files import atomic_path, is_hub_id
@@ -41,25 +42,36 @@ def provenance_of(
     }
 
 
-def write_model_card(folder: Path, role: str, description: Mapping[str, Any], provenance: Mapping[str, Any]) -> None:
-    """A `README.md` with the metadata that the Hugging Face hub reads."""
+def write_best(
+    run: Path, role: str, description: Mapping[str, Any], model: nn.Module, provenance: Mapping[str, Any]
+) -> None:
+    """Writes a run's `best/`: the weights, and a model card with the metadata that the Hugging Face hub reads."""
+    write_checkpoint(run / BEST_OF_RUN, description, model.state_dict(), provenance)
+    with atomic_path(run / BEST_OF_RUN / MODEL_CARD) as scratch:
+        scratch.write_text(_model_card(role, description, provenance), encoding="utf-8")
+
+
+def _model_card(role: str, description: Mapping[str, Any], provenance: Mapping[str, Any]) -> str:
     network = description.get("architecture") or description["_target_"]
     metadata: dict[str, Any] = {"library_name": "lipsplit", "tags": ["speech-separation", role]}
     if role == "separator":
         metadata["pipeline_tag"] = "audio-to-audio"
     if on_hub := [parent["source"] for parent in provenance["parents"] if "/" in parent["source"]]:
         metadata["base_model"] = on_hub
-    rows = {"Network": f"`{network}`", "Training data": _data_in_words(provenance), "Steps": f"{provenance['step']:,}"}
-    rows |= {f"Validation {name}": f"{value:.3f}" for name, value in provenance["validation"].items()}
+    rows = {"Network": f"`{network}`", "Training data": _data_in_words(provenance)}
+    if "step" in provenance:
+        rows["Steps"] = f"{provenance['step']:,}"
+        rows |= {f"Validation {name}": f"{value:.3f}" for name, value in provenance["validation"].items()}
     lines = [
         f"---\n{yaml.safe_dump(metadata, allow_unicode=True)}---\n",
         f"# {provenance['experiment']}\n",
         f"A {role} for sound at 16 kHz, trained with lipsplit {provenance['lipsplit']}.\n",
         "| | |\n|---|---|",
         *(f"| {name} | {value} |" for name, value in rows.items()),
-        "\nThe validation set also chose these weights, so its scores are optimistic.",
-        "`config.json` has fingerprints of the training data, by which lipsplit's scoring leaves that data out.",
+        "\n`config.json` has fingerprints of the training data, by which lipsplit's scoring leaves that data out.",
     ]
+    if "step" in provenance:
+        lines.append("The validation set also chose these weights, so its scores are optimistic.")
     if provenance["parents"]:
         lines.append("\nIt builds on these weights, whose licences apply too:\n")
     for parent in provenance["parents"]:
@@ -69,8 +81,7 @@ def write_model_card(folder: Path, role: str, description: Mapping[str, Any], pr
         if "_target_" in description:
             command += f" --allow-import {network.partition('.')[0]}"
         lines.append(f"\nTo use it, give this folder or its hub id:\n\n```bash\n{command}\n```")
-    with atomic_path(folder / MODEL_CARD) as scratch:
-        scratch.write_text("\n".join(lines) + "\n", encoding="utf-8")
+    return "\n".join(lines) + "\n"
 
 
 def _describes_data(key: str, value: Any) -> bool:

@@ -15,7 +15,7 @@ from pytorch_lightning.plugins import TorchCheckpointIO
 
 from lipsplit.checkpoints import BEST_OF_RUN, CONFIG_FILE
 from lipsplit.errors import ConfigError, InputError, ModelError, OutputError
-from lipsplit.files import atomic_path, writing_to
+from lipsplit.files import atomic_path, read_text, writing_to
 from lipsplit.models.registry import check_imports
 from lipsplit.settings import dotted, validate
 from lipsplit.training.settings import TaskSettings
@@ -118,8 +118,12 @@ def loggers(folder: Path, last_step: int, writes: bool) -> list[Logger]:
     """For `metrics.csv` and `tensorboard/`. What earlier jobs logged after `last_step` was lost with its steps."""
     table, earlier = CSVLogger(folder, name="", version=""), folder / METRICS_FILE
     if writes and earlier.exists():  # Lightning begins the file anew.
-        rows = [row for row in csv.DictReader(earlier.read_text().splitlines()) if None not in (*row, *row.values())]
-        table.experiment.metrics += [row for row in rows if row["step"].isdigit() and int(row["step"]) <= last_step]
+        reader = csv.DictReader(read_text(earlier).splitlines())
+        if reader.fieldnames and "step" not in reader.fieldnames:
+            raise InputError(f"{earlier}: is not as the run wrote it, with commas and a column 'step'; move it away")
+        whole = [row for row in reader if None not in (*row, *row.values())]  # A killed job may leave half a row.
+        rows = [row for row in whole if row["step"].isdigit() and int(row["step"]) <= last_step]
+        table.experiment.metrics += rows
         table.save()
     return [table, TensorBoardLogger(folder, "tensorboard", "", default_hp_metric=False, purge_step=last_step + 1)]
 

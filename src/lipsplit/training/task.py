@@ -149,14 +149,14 @@ class Task(pl.LightningModule):
         return self._loader(self.training_batches, sampler)
 
     def val_dataloader(self) -> DataLoader:
-        batches, ranks = (
-            self.validation_batches.validation_indices(self.settings.data.batch_size),
-            self.trainer.world_size,
-        )
+        ranks = self.trainer.world_size
+        batches = self.validation_batches.validation_indices(self.settings.data.batch_size)
         batches = batches[: count_batches(self.settings.trainer.limit_val_batches, len(batches))]
         # Every rank must take as many steps. Empty batches see to that, where repeated ones would count twice.
         batches += [[]] * (-len(batches) % ranks)
-        return self._loader(self.validation_batches, batches[self.global_rank :: ranks])
+        loader = self._loader(self.validation_batches, batches[self.global_rank :: ranks])
+        iter(loader)  # A SIGTERM kills workers that are still starting, so they start before there is a step to lose.
+        return loader
 
     def on_fit_start(self) -> None:
         self.prepare(self.device, self.global_rank, self.trainer.world_size, self.progress)
@@ -229,7 +229,7 @@ class Task(pl.LightningModule):
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         """Sets Lightning's counters from the step. Its own way to restart an epoch can skip a validation."""
-        if not self.state.step:
+        if not self.state.step:  # `train` has restored it already, to learn whether there is anything left to do.
             self.state = RunState(**checkpoint["run_state"])
         checkpoint.pop("loops", None)
         step, epochs, steps = self.state.step, self.trainer.fit_loop, self.trainer.fit_loop.epoch_loop

@@ -9,7 +9,6 @@ from omegaconf import DictConfig
 from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor
 
-from lipsplit.checkpoints import BEST_OF_RUN, write_checkpoint
 from lipsplit.data.datasets.source_split import hold_out, split_corpus
 from lipsplit.data.preparation import report_faults
 from lipsplit.data.records import Mixture, Source
@@ -20,7 +19,7 @@ from lipsplit.files import check_writable, write_json
 from lipsplit.models.enhancers.scene_router import SceneRouter
 from lipsplit.progress import Progress
 from lipsplit.training.calibration import fit_logistic
-from lipsplit.training.provenance import provenance_of
+from lipsplit.training.provenance import provenance_of, write_best
 from lipsplit.training.run_folder import check_unused
 from lipsplit.training.settings import DataSettings, RunSettings, read_settings
 from lipsplit.types import Sound
@@ -53,8 +52,7 @@ def fit(config: DictConfig, progress: Progress) -> None:
     fitted, held = (confusion((scene, route(router, x)) for scene, x in side) for side in (training, validation))
     write_json(out / REPORT_FILE, {"format_version": FORMAT_VERSION, "held_out": held, "fitted_on": fitted})
     provenance = provenance_of(settings, [Source(mixture) for _, mixture in training], None, progress)
-    description = {"architecture": "scene_router", "bands": settings.bands}
-    write_checkpoint(out / BEST_OF_RUN, description, router.state_dict(), provenance)
+    write_best(out, "router", {"architecture": "scene_router", "bands": settings.bands}, router, provenance)
     log.info("Of the held-out clips, it routes %s. The router is in %s", in_words(held), out)
 
 

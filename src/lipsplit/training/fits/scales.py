@@ -66,7 +66,7 @@ def fit(config: DictConfig, progress: Progress) -> None:
     check_writable(out)
     settings = read_pipeline(config.pipeline).changed(scales=None, enhance={})
     training, validation = _read_clips(data, progress)
-    pipeline = assemble(settings, job.device)
+    pipeline = assemble(settings, job.device, allow_imports=job.allow_imports, progress=progress)
     names = [[tuple(clip.name.split("/")) for clip in side] for side in (training, validation)]
     request = hashlib.sha256(repr([pipeline.fingerprint, names, data.most_clips]).encode()).hexdigest()[:32]
     with suppress(ModelError):
