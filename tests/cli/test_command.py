@@ -16,7 +16,7 @@ from scenes import Picture, Track, actor, film, save, save_scene, voices
 
 from lipsplit.checkpoints import write_checkpoint
 from lipsplit.cli.inputs import plan_outputs
-from lipsplit.cli.main import main
+from lipsplit.cli.main import _parser, main
 from lipsplit.demo.video import demo_actors
 from lipsplit.metrics.si_sdr import si_sdr
 from lipsplit.models.registry import build_model
@@ -81,6 +81,15 @@ def hear_ctrl_c():
 def test_help_does_not_import_torch():
     code = "import sys, lipsplit.cli.main as m; m._parser().format_help(); sys.exit('torch' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_every_option_of_the_first_release_is_still_taken():
+    released = """separate a.mp4 b --out x --force --start 1:30 --end 99 --audio-stream 2 --channel 1 --enrol A=a.wav
+        --turns t.rttm --full-band --video --denoise --denoiser d --loudness -23 --no-page --pipeline sfa --separator s
+        --matcher m --fan f --precision bf16 --device cpu"""
+    options = _parser().parse_args(released.split())
+    assert (options.start, options.loudness, options.page, options.enrol[0][0]) == (90, -23, False, "A")
+    assert str(_parser().parse_args(["export", "run", "--out", "a.onnx"]).out) == "a.onnx"
 
 
 def test_the_demo_keeps_a_video_that_is_not_its_own(run, tmp_path):

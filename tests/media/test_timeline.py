@@ -149,6 +149,12 @@ def test_a_header_that_was_never_brought_up_to_date_hides_nothing(tmp_path, kind
     np.testing.assert_allclose(read_sound(path)[:], expected, atol=1e-6)
 
 
+def test_sound_past_a_stale_header_that_cannot_be_read_is_named(tmp_path):
+    soundfile.write(path := tmp_path / "a.wav", tone(400), 16_000, "MS_ADPCM")
+    path.write_bytes(path.read_bytes() + path.read_bytes()[-4096:])
+    assert "goes on after 2.0 s" in open_recording(path).warnings[0]
+
+
 def test_what_follows_the_sound_of_a_wav_is_not_taken_for_more(tmp_path):
     soundfile.write(path := tmp_path / "a.wav", tone(400), 16_000)
     path.write_bytes(path.read_bytes() + b"iXML" + struct.pack("<I", 5000) + b"x" * 5000)

@@ -14,6 +14,7 @@ from lipsplit.demo.face import Look, draw_face
 from lipsplit.demo.speech import STEP, talk
 from lipsplit.demo.video import LOOKS
 from lipsplit.metrics.si_sdr import si_sdr
+from lipsplit.separate.windows import Windowing
 from lipsplit.types import FRAME_RATE, SAMPLE_RATE
 
 CAST = [
@@ -154,7 +155,9 @@ def default_pipeline():
 def knowing(streams):
     """The default pipeline, with a separator that gives these (2, samples) streams."""
     pipeline = default_pipeline()
-    return replace(pipeline, separator=replace(pipeline.separator, model=KnownSeparator(streams)))
+    return replace(
+        pipeline, separator=replace(pipeline.separator, model=KnownSeparator(streams), windowing=Windowing(4, 0.8))
+    )
 
 
 def assert_voices(tracks, expected, least_db=18):

@@ -107,7 +107,14 @@ class Profile:
 
     def own_speech(self, others: Sequence[Profile]) -> NDArray[np.bool_]:
         """(frames,): speech that is not in the other channels, or only as bleed. Their gains make no difference."""
+        if any(map(self._follows, others)):
+            return np.zeros(len(self.power), bool)
         return self._unheard(sum(other._lingering / other._own_over_usual(self) for other in others))
+
+    def _follows(self, other: Profile) -> bool:
+        """Whether its level never rises over the other's, as in most stereo, which then needs no speech detection."""
+        mine, theirs = (each.power / loud_level(each.power) for each in (self, other))
+        return bool((mine <= 2 * theirs + AUDIBLE).all())
 
     def _own_over_usual(self, other: Profile) -> float:
         """The level of a guest who seldom talks is that of the host's bleed, and too low to judge by."""

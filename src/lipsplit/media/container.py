@@ -94,7 +94,7 @@ def open_container(source: Source, extent: Extent = ALL_BYTES) -> Iterator[Input
     with open_bytes(source, extent) as file:
         try:
             container = av.open(file, "r", extent.format, container_options={**SELF_CONTAINED, **extent.options})
-        except (av.FFmpegError, OSError) as error:
+        except (av.FFmpegError, OSError, ValueError) as error:
             raise InputError(f"{source_name(source)}: {_why_unreadable(file.between(0, 512))}") from error
         with container:
             yield container

@@ -10,7 +10,8 @@ from av.container import InputContainer
 
 from lipsplit.errors import InputError
 from lipsplit.media.container import Source, can_decode, check_length, open_container, source_name
-from lipsplit.media.demux import CODEC_PADDING_SECONDS, Part, read_timeline
+from lipsplit.media.demux import Part, read_timeline
+from lipsplit.media.scan import CODEC_PADDING_SECONDS
 from lipsplit.media.selection import Selection
 from lipsplit.media.spool import Spool
 from lipsplit.types import Floats, Sound

@@ -9,7 +9,7 @@ from av.container import InputContainer
 from av.stream import Stream
 
 from lipsplit.errors import InputError
-from lipsplit.media.container import Extent, Source, format_name, open_bytes, open_container
+from lipsplit.media.container import Extent, Source, can_decode, format_name, open_bytes, open_container
 
 # How a file of each format starts. Any other is known by its first 16 bytes.
 HEADERS = {
@@ -43,7 +43,7 @@ def rest_of_file(source: Source, container: InputContainer, extent: Extent, ends
     `ends` has, for each stream's index, the position after its last packet.
     """
     last, kind = max(ends.values()), format_name(container)
-    if kind in PCM_FILES and container.streams.audio and not _is_metadata(source, extent, last):
+    if kind in PCM_FILES and any(map(can_decode, container.streams.audio)) and not _is_metadata(source, extent, last):
         # A recorder that crashed had no chance to put the length into the header.
         codec = container.streams.audio[0].cctx
         options = {"sample_rate": str(codec.rate), "ch_layout": codec.layout.name}
@@ -67,7 +67,7 @@ def _if_other_streams(source: Source, extent: Extent, known: Iterable[Stream]) -
 
 
 def _headers(source: Source, container: InputContainer, extent: Extent, after: int, before: int) -> list[int]:
-    start = max(after, before - SEARCHED_BYTES)
+    start = max(after, before - SEARCHED_BYTES, 1)
     with open_bytes(source, extent) as file:
         pattern = HEADERS.get(format_name(container)) or re.escape(file.read(16))
         return [start + found.start() for found in re.finditer(pattern, file.between(start, before), re.DOTALL)]
@@ -85,8 +85,12 @@ def _codecs(streams: Iterable[Stream]) -> set[tuple[int, str, int]]:
 def _is_metadata(source: Source, extent: Extent, position: int) -> bool:
     """Whether a tag or a chunk with a believable size starts here, or too little is left to matter."""
     with open_bytes(source, extent) as file:
-        left, head = file.size - position, file.between(position, position + 24).lstrip(b"\0")
+        left, head = file.size - position, file.between(position, position + 32).lstrip(b"\0")
     if left < 512 or head.startswith((b"ID3", b"APETAGEX", b"RIFF", b"FORM")):
         return True
-    size = min(int.from_bytes(head[4:8], "little"), int.from_bytes(head[4:8], "big"))
-    return bool(re.match(rb"[A-Za-z][\w ]{3}", head)) and size <= left
+    riff, aiff, wave64 = (
+        int.from_bytes(head[4:8], "little"),
+        int.from_bytes(head[4:8]),
+        int.from_bytes(head[16:24], "little"),
+    )
+    return bool(re.match(rb"[A-Za-z][\w ]{3}", head)) and (min(riff, aiff) <= left or 0 < wave64 <= left)
