@@ -19,7 +19,7 @@ def with_separator_at_hand(settings: PipelineSettings, progress: Progress) -> tu
     """Downloads a pinned separator. If that fails, gives the pipeline's `fallback` with a warning, or an error."""
     if not (release := pinned_release(settings.separator)):
         return settings, []
-    fallback = settings.fallback and settings.changed(**settings.fallback.model_dump(), fallback=None)
+    fallback = settings.changed(**settings.fallback.model_dump(), fallback=None) if settings.fallback else None
     if fallback and (chosen := os.environ.get(DEFAULT_VARIABLE)):
         if chosen == fallback.name:
             return fallback, []

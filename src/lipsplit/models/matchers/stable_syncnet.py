@@ -79,7 +79,7 @@ class SyncEncoder(nn.Module):
             if attends:
                 self.down_blocks.append(AttentionStage(width, groups))
         self.norm_out = group_norm(groups, width)
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def forward(self, maps: Tensor) -> Tensor:
         return F.normalize(self.norm_out(self.down_blocks(self.conv_in(maps))).relu().flatten(1))

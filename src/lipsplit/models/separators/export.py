@@ -79,7 +79,8 @@ class _FourierAsConvolution(TorchFunctionMode):
     """ONNX Runtime refuses torch's translation of `istft`, and its own STFT is inexact unless the size is 2 ** n."""
 
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        return {torch.stft: _stft, torch.istft: _istft}.get(function, function)(*args, **kwargs or {})
+        substitutes: dict[Any, Any] = {torch.stft: _stft, torch.istft: _istft}
+        return substitutes.get(function, function)(*args, **kwargs or {})
 
 
 def _fourier_basis(size: int, window: Tensor | None) -> Tensor:
