@@ -128,13 +128,13 @@ class Person:
 
     Attributes:
         tracks: In order of time and never overlapping. Someone who is only heard has none.
-        portrait: The colours of the head.
+        looks: Descriptors of the face in its longest tracks, (views, 2, width).
         voice: A sample of their speech at 16 kHz.
         name: What the user enrolled them as.
     """
 
     tracks: Sequence[FaceTrack]
-    portrait: Floats | None = None
+    looks: Floats | None = None
     voice: Floats | None = None
     name: str | None = None
 

@@ -12,17 +12,24 @@ from lipsplit.errors import ModelError
 from lipsplit.types import FRAME_RATE, Clip, Floats
 
 LAG_BLOCK_FRAMES = 2 * FRAME_RATE
-# A priori, in nats: most videos are within a frame or two of their sound, and a few are far off.
-LAG_COST_PER_FRAME, LAG_COST_LIMIT = 1.0, 4.0
+# The prior on a lag, in nats: most videos are within a frame or two of their sound, and a few are far off.
+LAG_FRAMES, LAG_COSTS = (0, 2, 9, 14), (0.0, 0.7, 3.5, 7.5)
 
 
 @dataclass(frozen=True)
 class FrameScores:
-    """A vote's scores at each face's lag. `scores` and `weights` are (streams, faces, frames), `lags` is (faces,)."""
+    """A vote's scores at each face's lag.
+
+    Attributes:
+        scores, weights: (streams, faces, frames).
+        lags: (faces,), by how many frames the picture runs late.
+        lag_costs: (faces,), in nats: how unlikely that lag is, given those of the other faces.
+    """
 
     scores: Scores
     weights: Floats
     lags: NDArray[np.int64]
+    lag_costs: Scores
 
     @property
     def margins(self) -> Scores:
@@ -89,12 +96,17 @@ class Vote:
 
 def _at_best_lags(scores: Floats, weights: Floats) -> FrameScores:
     """Picks for each face the lag at which it finds the best voice. Both are (streams, faces, lags, frames)."""
-    _, faces, lags, frames = scores.shape
+    _, faces, lag_count, frames = scores.shape
+    lags, each = np.arange(lag_count) - lag_count // 2, np.arange(faces)
     # A block at a time, as a face's voice may change streams.
     starts = np.linspace(0, frames, max(frames // LAG_BLOCK_FRAMES, 1), endpoint=False, dtype=int)
     best_voice = np.add.reduceat(scores, starts, axis=-1).max(0)  # (faces, lags, blocks)
-    cost = np.minimum(LAG_COST_PER_FRAME * np.abs(np.arange(lags) - lags // 2), LAG_COST_LIMIT)
     # A block in which the face finds no voice counts for little, whatever the lag.
-    chosen = (np.logaddexp(best_voice, 0).sum(-1) - cost).argmax(-1)
-    each = np.arange(faces)
-    return FrameScores(scores[:, each, chosen].astype(np.float64), weights[:, each, chosen], chosen - lags // 2)
+    fit = np.logaddexp(best_voice, 0).sum(-1)
+    # A recording has one offset, and each face may be off from that, as in a video call.
+    own_costs = np.interp(np.abs(lags[:, None] - lags), LAG_FRAMES, LAG_COSTS)  # (offsets, lags)
+    offset_costs, by_offset = own_costs[lag_count // 2], fit[:, None] - own_costs
+    offset = (by_offset.max(-1).sum(0) - offset_costs).argmax()
+    chosen = by_offset[:, offset].argmax(-1)
+    costs = own_costs[offset, chosen] + offset_costs[offset] / faces
+    return FrameScores(scores[:, each, chosen].astype(np.float64), weights[:, each, chosen], lags[chosen], costs)

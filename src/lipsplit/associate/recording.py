@@ -12,7 +12,7 @@ from lipsplit.associate.assignment import NOBODY, Assignment, VoteSummary
 from lipsplit.associate.chunks import Chunk, chunks
 from lipsplit.associate.costs import Costs
 from lipsplit.associate.fusion import FrameScores, Vote, log_likelihood_ratios
-from lipsplit.associate.identity import joined_by_voice, speaker_vote, with_names, with_voices
+from lipsplit.associate.identity import joined_by_face_and_voice, speaker_vote, with_names, with_voices, without_reflections
 from lipsplit.associate.motion import stillness
 from lipsplit.associate.viterbi import Path, Scores, best_path
 from lipsplit.faces.people import is_passer_by
@@ -42,15 +42,19 @@ class Association:
         return stream_activity(self.streams.sound, self.mixture)
 
     def assign(
-        self, people: list[Person], enrolments: Mapping[str, Floats], drop_passers_by: bool
+        self, people: list[Person], enrolments: Mapping[str, Floats], tracked: bool
     ) -> tuple[list[Person], Assignment]:
-        """Two passes: the lips alone give a sample of each person's voice, and then all votes decide."""
+        """Two passes: the lips alone give a sample of each person's voice, and then all votes decide.
+
+        Of people who were `tracked`, and not given, passers-by and mirror images are left out.
+        """
+        people = without_reflections(people) if tracked else people
         assignment = self._decode(people, [vote for vote in self.votes if not vote.scorer.needs_voices])
         if voice := speaker_vote(self.votes):
-            people = joined_by_voice(with_voices(people, assignment, self.streams.sound), voice)
+            people = joined_by_face_and_voice(with_voices(people, assignment, self.streams.sound), voice)
             people = with_names(people, enrolments, voice)
             assignment = self._decode(people, self.votes)
-        if drop_passers_by:
+        if tracked:
             frames = self.activity.shape[1]
             kept = [i for i, person in enumerate(people) if assignment.turns(i) or not is_passer_by(person, frames)]
             people, assignment = [people[index] for index in kept], assignment.among(kept)
@@ -72,7 +76,7 @@ class Association:
             visual = [scores for scores, vote in zip(scored, votes, strict=True) if not vote.scorer.needs_voices]
             # Each of these is (streams, faces, frames).
             seen = np.max([scores.weights for scores in visual], axis=0)
-            still = self.costs.still_per_frame * seen * np.stack([stillness(face) for face in clip.faces])
+            still = self.costs.still_per_frame * seen * _stillness(present, chunk, visual[0].lags)
             path = self._best_path(_fused(scored) - still, seen, activity, swap_costs[chunk.frames])
 
             owners[:, chunk.kept] = np.array([*candidates, NOBODY])[path.owners[:, kept]]
@@ -101,7 +105,10 @@ class Association:
         if vote.scorer.needs_voices or key not in self._scored:
             evidence = vote.evidence(clip, self.streams.sound[chunk.samples].T)
             ratios = log_likelihood_ratios(evidence, vote.calibration, self.activity[:, chunk.frames])
-            self._scored[key] = replace(ratios, scores=vote.weight * ratios.scores)
+            # Among many lags some will fit by chance, so a face pays for its lag over the speech that it claims.
+            shares = ratios.weights / np.maximum(ratios.weights.max(0).sum(-1, keepdims=True), 1)
+            scores = ratios.scores - ratios.lag_costs[:, None] * shares
+            self._scored[key] = replace(ratios, scores=vote.weight * scores)
         return self._scored[key]
 
     def _best_path(self, evidence: Scores, seen: Floats, activity: Floats, swap_costs: Scores) -> Path:
@@ -126,6 +133,13 @@ class Association:
 
 def _fused(votes: Sequence[FrameScores]) -> Scores:
     return np.sum([vote.scores for vote in votes], axis=0)
+
+
+def _stillness(people: Sequence[Person], chunk: Chunk, lags: NDArray[np.int64]) -> Floats:
+    """(faces, frames), on the frames of the sound."""
+    start, stop = chunk.frames.start, chunk.frames.stop
+    faces = (person.span(start + lag, stop + lag) for person, lag in zip(people, lags.tolist(), strict=True))
+    return np.stack([stillness(face) for face in faces])
 
 
 def _candidates(people: Sequence[Person], chunk: Chunk) -> list[int]:

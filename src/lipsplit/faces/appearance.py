@@ -1,4 +1,4 @@
-"""What a person looks like, as far as colours can tell: enough to notice a cut and to know a face again."""
+"""The colours of a head, by which the tracker notices a cut."""
 
 import math
 
@@ -32,9 +32,14 @@ def differs_by_light(first: Floats, second: Floats) -> bool:
     return bool(((one * other).sum(0) > RELIT * np.linalg.norm(one, axis=0) * np.linalg.norm(other, axis=0)).all())
 
 
-def likeness_distances(one: Floats, many: Floats) -> Floats:
-    """The same from one portrait to each of many, on the head alone, and whichever way it faces."""
-    offsets = np.linspace(-1, 1, PORTRAIT_SIDE, dtype=np.float32)
-    weights = np.exp(-((offsets[None] / 0.55) ** 4) - (offsets[:, None] / 0.95) ** 4)
-    squares = [np.einsum("nyxc,yx->n", (many - view) ** 2, weights) for view in (one, one[:, ::-1])]
-    return np.sqrt(np.minimum(*squares) / weights.sum())
+def head_distance(first: Floats, second: Floats) -> float:
+    """The same as `portrait_distance`, on the head alone and whichever way it faces."""
+    weights = head_weights(PORTRAIT_SIDE)
+    squares = [(((second - view) ** 2).sum(-1) * weights).sum() for view in (first, first[:, ::-1])]
+    return math.sqrt(min(squares) / weights.sum())
+
+
+def head_weights(side: int) -> Floats:
+    """(side, side): near 1 on a portrait's head, and near 0 on the background beside it."""
+    offsets = np.linspace(-1, 1, side, dtype=np.float32)
+    return np.exp(-((offsets[None] / 0.55) ** 4) - (offsets[:, None] / 0.95) ** 4)

@@ -4,32 +4,33 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lipsplit.faces.appearance import differs_by_light, likeness_distances
+from lipsplit.faces.appearance import differs_by_light
+from lipsplit.faces.likeness import face_descriptor, face_distances
 from lipsplit.faces.tracker import Sighting
-from lipsplit.types import FRAME_RATE, FaceTrack, Person
+from lipsplit.types import FRAME_RATE, FaceTrack, Floats, Person
 
-# In CIELAB units. Strict, since a wrong join puts two voices in one file; the voices can join more later.
-SAME_LOOK, SAME_LOOK_IN_SAME_PLACE, GLIMPSE_IN_SAME_PLACE = 9.0, 13.0, 22.0
+# Distances of descriptors. Strict, since a wrong join puts two voices in one file; the voices can join more later.
+SAME_LOOK, SAME_LOOK_IN_SAME_PLACE, GLIMPSE_IN_SAME_PLACE = 0.42, 0.65, 0.95
 GLIMPSE_FRAMES = 12  # A shorter sighting is often blurred or half turned away.
 LOST_FOR_FRAMES = FRAME_RATE
 MIN_CONFIRMED = 0.3  # The mesh will follow a hand or a pattern; the detector does not keep agreeing.
 MIN_SEEN_FRAMES, PASSER_BY_FRAMES = 8, 2 * FRAME_RATE
 ONLOOKER_SHARE = 0.05
+MOST_VIEWS = 6
 
 
 def join_people(sightings: Sequence[Sighting], frames: int) -> list[Person]:
     """Left to right by where each is first seen. Two faces that are seen at once are never one person."""
     if not sightings:
         return []
-    groups = _cluster(sightings)
-    people = []
-    for group in groups:
-        members = sorted((sightings[index] for index in group), key=lambda sighting: sighting.track.start)
-        lengths = [len(sighting.track.quality) for sighting in members]
+    looks, people = np.stack([face_descriptor(sighting.portrait) for sighting in sightings]), []
+    for group in _cluster(sightings, looks):
+        members = [sightings[index] for index in group]
+        lengths = np.array([len(sighting.track.quality) for sighting in members])
         confirmed = np.average([sighting.confirmed for sighting in members], weights=lengths)
-        if sum(lengths) >= min(MIN_SEEN_FRAMES, frames / 2) and confirmed >= MIN_CONFIRMED:
-            portrait = np.average([sighting.portrait for sighting in members], axis=0, weights=lengths)
-            people.append(Person([sighting.track for sighting in members], portrait.astype(np.float32)))
+        if lengths.sum() >= min(MIN_SEEN_FRAMES, frames / 2) and confirmed >= MIN_CONFIRMED:
+            tracks = sorted((sighting.track for sighting in members), key=lambda track: track.start)
+            people.append(Person(tracks, looks[group][np.argsort(-lengths, kind="stable")[:MOST_VIEWS]]))
     return left_to_right(people)
 
 
@@ -42,15 +43,15 @@ def left_to_right(people: Sequence[Person]) -> list[Person]:
     return sorted(people, key=lambda person: float(person.tracks[0].landmarks[0, :, 0].mean()))
 
 
-def _cluster(sightings: Sequence[Sighting]) -> list[list[int]]:
+def _cluster(sightings: Sequence[Sighting], looks: Floats) -> list[list[int]]:
     """Longest sightings first, each to the person it is most like."""
     tracks = [sighting.track for sighting in sightings]
     starts, stops = np.array([[track.start, track.stop] for track in tracks]).T
-    portraits = np.stack([sighting.portrait for sighting in sightings])
+    portraits = [sighting.portrait for sighting in sightings]
     person_of = np.full(len(tracks), -1)
     for index in np.argsort(starts - stops, kind="stable"):
         placed = np.flatnonzero(person_of >= 0)
-        distance = likeness_distances(portraits[index], portraits[placed]) / SAME_LOOK
+        distance = face_distances(looks[index : index + 1], looks)[0, placed] / SAME_LOOK
         gaps = np.maximum(starts[placed] - stops[index], starts[index] - stops[placed])
         for near in np.flatnonzero((gaps >= 0) & (gaps <= LOST_FOR_FRAMES)):
             if _continues(*sorted([tracks[index], tracks[placed[near]]], key=lambda track: track.start)):

@@ -5,7 +5,7 @@ from itertools import islice
 
 import numpy as np
 
-from lipsplit.faces.appearance import differs_by_light, likeness_distances, portrait, portrait_distance
+from lipsplit.faces.appearance import differs_by_light, head_distance, portrait, portrait_distance
 from lipsplit.faces.detector import FaceDetector, tile_views, whole_view
 from lipsplit.faces.mesh import FaceMesh, Fit
 from lipsplit.faces.tflite import Region
@@ -102,7 +102,7 @@ class FaceTracker:
             # A flash, or a quick move over a dropped frame, is no cut either.
             fit = self._mesh.fit(image, fit.region) or fit
             look = portrait(image, fit.region)
-            if likeness_distances(look, face.look[None]) > SAME_HEAD and not differs_by_light(look, face.look):
+            if head_distance(look, face.look) > SAME_HEAD and not differs_by_light(look, face.look):
                 face.cut = True
                 return False
         face.usual_change += 0.3 * (min(change, limit) - face.usual_change)
