@@ -22,4 +22,4 @@ scheduler:
   decay: linear
   decay_share: 0.7
 trainer:
-  max_epochs: 12
+  max_epochs: 8

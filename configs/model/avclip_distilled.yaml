@@ -1,5 +1,6 @@
 # The video encoder is the teacher's.
 architecture: avclip
+centre_frames: 15
 audio:
   architecture: log_mel
   bands: 48

@@ -8,6 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from lipsplit.models.matchers.temporal import smoothed
 from lipsplit.models.registry import build_model
 
 START_TEMPERATURE = 0.07
@@ -21,14 +22,17 @@ class AVClip(nn.Module):
     both also take a (batch, frames) mask of the valid frames.
 
     Attributes:
+        centre_frames: Above 0, each embedding loses its Gaussian mean over about so many frames. InfoNCE within a clip
+            leaves that mean free, so it differs from person to person and only shifts their scores.
         calibration: (slope, threshold). The sum over frames of slope x (similarity - threshold) is the
             log-likelihood ratio of a voice belonging to a face. It is fitted on validation data.
     """
 
     calibration: Tensor
 
-    def __init__(self, audio: Mapping[str, Any], video: Mapping[str, Any]) -> None:
+    def __init__(self, audio: Mapping[str, Any], video: Mapping[str, Any], centre_frames: int = 0) -> None:
         super().__init__()
+        self.centre_frames = centre_frames
         self.audio = build_model(audio, "audio encoder")
         self.video = build_model(video, "video encoder")
         self.log_sharpness = nn.Parameter(torch.tensor(-math.log(START_TEMPERATURE)))
@@ -40,7 +44,14 @@ class AVClip(nn.Module):
         return self.log_sharpness.exp().clamp_max(MAX_SHARPNESS)
 
     def embed_audio(self, waves: Tensor, valid: Tensor) -> Tensor:
-        return F.normalize(self.audio(waves, valid).float(), dim=-1)
+        return self.normalised(self.audio(waves, valid), valid)
 
     def embed_video(self, faces: Tensor, valid: Tensor) -> Tensor:
-        return F.normalize(self.video(faces, valid).float(), dim=-1)
+        return self.normalised(self.video(faces, valid), valid)
+
+    def normalised(self, embeddings: Tensor, valid: Tensor) -> Tensor:
+        unit = F.normalize(embeddings.float(), dim=-1)
+        if not self.centre_frames:
+            return unit
+        # A face that never moves leaves only rounding errors, which must not be raised to unit length.
+        return F.normalize(unit - smoothed(unit, valid, self.centre_frames), dim=-1, eps=0.05)

@@ -4,12 +4,12 @@ from functools import partial
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
 from lipsplit.checkpoints import Loaded, load_model
 from lipsplit.data.augment.sound import sample_at
+from lipsplit.data.datasets.separation_examples import sound_of
 from lipsplit.data.datasets.speech_batches import SpeechBatch, speech_batch
 from lipsplit.errors import model_hint
 from lipsplit.models.matchers.avclip import AVClip
@@ -56,7 +56,7 @@ class DistillationTask(Task):
     def read_data(self, progress: Progress) -> tuple[Batches, Batches]:
         data = self.settings.data
         self.model.requires_grad_(False).audio.requires_grad_(True)
-        training, validation = ([s.sound for s in side] for side in speech_by_speaker(data, data.corpus(), progress))
+        training, validation = (list(map(sound_of, side)) for side in speech_by_speaker(data, data.corpus(), progress))
         self._sounds, frames = training + validation, round(data.segment_seconds * FRAME_RATE)
         return (
             Batches(partial(speech_batch, training, 0, frames), len(training), data.passes),
@@ -79,8 +79,12 @@ class DistillationTask(Task):
             sample_at(self._targets[recording].T[None], positions[None])[0].T
             for recording, positions in zip(batch.recordings.tolist(), batch.positions, strict=True)
         ]
-        embedded = self.model.embed_audio(batch.waves, torch.ones_like(batch.positions, dtype=torch.bool))
-        return {"cosine": F.cosine_similarity(embedded, torch.stack(targets), dim=-1).mean(1)}
+        valid = torch.ones_like(batch.positions, dtype=torch.bool)
+        embedded, wanted = (
+            self.model.embed_audio(batch.waves, valid),
+            self.model.normalised(torch.stack(targets), valid),
+        )
+        return {"cosine": (embedded * wanted).sum(-1).mean(1)}
 
     def _teacher(self) -> Loaded:
         with model_hint("Train experiment=avclip_teacher first, or name another matcher with teacher=RUN"):
