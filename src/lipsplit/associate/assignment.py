@@ -16,10 +16,11 @@ PAUSE_IN_A_TURN_FRAMES, SHORTEST_TURN_FRAMES = 8, 9
 
 @dataclass(frozen=True)
 class VoteSummary:
-    """Each vote's total score for one person, and by how many frames their picture runs late."""
+    """Each vote's total score for one person, by how many frames their picture runs late, and if they seem to talk."""
 
     votes: Mapping[str, float]
     lag_frames: int
+    lips_move: bool = True
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Assignment:
         activity: (2, frames), from 0 to 1: how surely the stream holds speech.
         summaries: One for each person.
         crowded: (frames,), where more than two people seem to talk.
+        warnings: What the user should know of the recording.
     """
 
     owners: NDArray[np.int64]
@@ -39,6 +41,7 @@ class Assignment:
     activity: Floats
     summaries: Sequence[VoteSummary] = ()
     crowded: NDArray[np.bool_] | None = None
+    warnings: Sequence[str] = ()
 
     @classmethod
     def by_stream(cls, activity: Floats) -> Assignment:

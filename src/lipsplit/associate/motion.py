@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lipsplit.timeline import around
-from lipsplit.types import FaceTrack, Floats
+from lipsplit.types import FRAME_RATE, FaceTrack, Floats, Person
 
 UPPER_LIP, LOWER_LIP = [50, 51, 52, 61, 62, 63], [58, 57, 56, 67, 66, 65]
 FACE_WITHOUT_MOUTH = slice(0, 48)
@@ -42,6 +42,11 @@ def stillness(face: FaceTrack) -> Floats:
     changes, known = opening_change(face)
     motion = local_mean(np.abs(changes), known, STILLNESS_REACH_FRAMES)
     return (np.interp(motion, (STILL_CHANGE, MOVING_CHANGE), (1, 0)) * known).astype(np.float32)
+
+
+def lips_move(person: Person) -> bool:
+    """Whether they move as in speech for a second or more."""
+    return sum(((stillness(track) == 0) & opening_change(track)[1]).sum() for track in person.tracks) >= FRAME_RATE
 
 
 def repeated_frames(face: FaceTrack) -> NDArray[np.bool_]:

@@ -10,7 +10,7 @@ from lipsplit.types import FRAME_RATE, SAMPLES_PER_FRAME, Floats, Sound, frame_c
 REACH_FRAMES = FRAME_RATE
 FLOOR_RANK = 5  # Of the frames within reach, from the quietest.
 # From `quality_features` to decibels, by scripts/fit_quality.py.
-WEIGHTS = np.zeros(6)
+WEIGHTS = np.array([-0.78, -0.053, 0.031, -0.249, 4.451, -7.917])
 
 
 def estimated_si_sdr(streams: Sound, mixture: Sound, speech: Floats) -> Floats:

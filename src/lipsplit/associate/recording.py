@@ -12,18 +12,30 @@ from lipsplit.associate.assignment import NOBODY, Assignment, VoteSummary
 from lipsplit.associate.chunks import Chunk, chunks
 from lipsplit.associate.costs import Costs
 from lipsplit.associate.fusion import FrameScores, Vote, log_likelihood_ratios
-from lipsplit.associate.identity import joined_by_face_and_voice, speaker_vote, with_names, with_voices, without_reflections
-from lipsplit.associate.motion import stillness
+from lipsplit.associate.identity import (
+    joined_by_face_and_voice,
+    speaker_vote,
+    with_names,
+    with_voices,
+    without_reflections,
+)
+from lipsplit.associate.motion import lips_move, stillness
+from lipsplit.associate.quality import estimated_si_sdr
 from lipsplit.associate.viterbi import Path, Scores, best_path
 from lipsplit.faces.people import is_passer_by
 from lipsplit.progress import Progress, no_progress
 from lipsplit.separate.streams import Streams
 from lipsplit.timeline import around
 from lipsplit.types import FRAME_RATE, STREAMS, Clip, Floats, Person, Sound
+from lipsplit.voice_activity import speech_probability
 
 MAX_CANDIDATES = 16
 LEANING_TO_NOBODY = 1e-4  # Per frame. A stream that nothing speaks for is given to no one.
 BOTH_BUSY = 0.7
+SPEECH_PROBABILITY, SPEECH_REACH_FRAMES = 0.35, 6
+# What is left of the confidence, by the estimated SI-SDR in dB: a poor stream holds other sound, or lacks the voice.
+POOR_TO_GOOD_DB, POOR_TO_GOOD = (1.0, 8.0), (0.6, 1.0)
+NOTICEABLE_LAG_FRAMES = 6
 
 
 @dataclass(frozen=True)
@@ -39,7 +51,16 @@ class Association:
 
     @cached_property
     def activity(self) -> Floats:
+        """(2, frames): where a stream holds any sound of its own. Music and laughter also need an owner."""
         return stream_activity(self.streams.sound, self.mixture)
+
+    @cached_property
+    def speech(self) -> Floats:
+        return speech_probability(self.streams.sound)
+
+    @cached_property
+    def speech_activity(self) -> Floats:
+        return self.activity * (around(self.speech, SPEECH_REACH_FRAMES).max(-1) > SPEECH_PROBABILITY)
 
     def assign(
         self, people: list[Person], enrolments: Mapping[str, Floats], tracked: bool
@@ -58,7 +79,16 @@ class Association:
             frames = self.activity.shape[1]
             kept = [i for i, person in enumerate(people) if assignment.turns(i) or not is_passer_by(person, frames)]
             people, assignment = [people[index] for index in kept], assignment.among(kept)
-        return people, assignment if people else Assignment.by_stream(self.activity)
+        if not people:
+            return people, Assignment.by_stream(self.speech_activity)
+        return people, replace(self._with_quality(assignment), warnings=_offset_warnings(assignment))
+
+    def _with_quality(self, assignment: Assignment) -> Assignment:
+        decibels = estimated_si_sdr(self.streams.sound, self.mixture, self.speech)
+        # A voice that the separator split is whole again, however poor its parts are.
+        whole = (assignment.owners[0] == assignment.owners[1]) & (assignment.owners[0] != NOBODY)
+        factors = np.where(whole, 1, np.interp(decibels, POOR_TO_GOOD_DB, POOR_TO_GOOD))
+        return replace(assignment, confidence=assignment.confidence * factors)
 
     def _decode(self, people: Sequence[Person], votes: Sequence[Vote]) -> Assignment:
         frames = self.activity.shape[1]
@@ -90,10 +120,10 @@ class Association:
                     lags[index], lag_weights[index] = visual[0].lags[column], weight
         names = [vote.name for vote in votes]
         summaries = [
-            VoteSummary(dict(zip(names, row, strict=True)), lag)
-            for row, lag in zip(totals.tolist(), lags.tolist(), strict=True)
+            VoteSummary(dict(zip(names, row, strict=True)), lag, lips_move(person))
+            for person, row, lag in zip(people, totals.tolist(), lags.tolist(), strict=True)
         ]
-        return Assignment(owners, self.costs.confidence(margins), self.activity, summaries, crowded)
+        return Assignment(owners, self.costs.confidence(margins), self.speech_activity, summaries, crowded)
 
     def _clip(self, people: Sequence[Person], chunk: Chunk) -> Clip:
         faces = [person.span(chunk.frames.start, chunk.frames.stop) for person in people]
@@ -133,6 +163,16 @@ class Association:
 
 def _fused(votes: Sequence[FrameScores]) -> Scores:
     return np.sum([vote.scores for vote in votes], axis=0)
+
+
+def _offset_warnings(assignment: Assignment) -> list[str]:
+    """Of the lag of whoever talks the most."""
+    talk = [sum(stop - start for start, stop in assignment.turns(index)) for index in range(len(assignment.summaries))]
+    lag = assignment.summaries[int(np.argmax(talk))].lag_frames
+    if not max(talk) or abs(lag) < NOTICEABLE_LAG_FRAMES:
+        return []
+    offset = f"{abs(lag) / FRAME_RATE:.2f} s {'ahead of' if lag > 0 else 'behind'}"
+    return [f"the sound runs about {offset} the picture. Matching allowed for that, and the tracks are not moved"]
 
 
 def _stillness(people: Sequence[Person], chunk: Chunk, lags: NDArray[np.int64]) -> Floats:

@@ -1,5 +1,6 @@
 """Following faces from frame to frame. The mesh follows them; the detector only looks for new ones."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import islice
 
@@ -55,11 +56,17 @@ class FaceTracker:
     def __init__(self) -> None:
         self._detector, self._mesh = FaceDetector(), FaceMesh()
 
-    def track(self, source: FrameSource, frames: int | None = None, progress: Progress = no_progress) -> list[Sighting]:
+    def track(
+        self,
+        source: FrameSource,
+        frames: int | None = None,
+        progress: Progress = no_progress,
+        warn: Callable[[str], None] | None = None,
+    ) -> list[Sighting]:
         """Every unbroken appearance of a face in the first `frames` frames, or in all, in order of time."""
         sightings: list[Sighting] = []
         faces: list[_FollowedFace] = []
-        previous, search_due, tiles_due = None, 0, 0
+        previous, search_due, tiles_due, most_faces = None, 0, 0, 0
         for index, image in enumerate(islice(source.frames(), frames)):
             if image is not previous:
                 followed: list[_FollowedFace] = []
@@ -71,13 +78,20 @@ class FaceTracker:
                         search_due = tiles_due = index
                 faces = followed
                 if index >= search_due:
-                    faces += self._search(image, index, faces, in_tiles=index >= tiles_due)
+                    regions = self._search(image, faces, in_tiles=index >= tiles_due)
+                    most_faces = max(most_faces, len(regions))
+                    faces += self._new_faces(image, index, regions, faces)
                     search_due = index + SEARCH_EVERY_FRAMES
                     tiles_due = index + SEARCH_TILES_EVERY_FRAMES if index >= tiles_due else tiles_due
             for face in faces:
                 face.record()
             previous = image
             progress("Following faces", index + 1, frames or 0)
+        if warn and most_faces > MAX_FACES_AT_ONCE:
+            warn(
+                f"{most_faces} faces are seen at once, and only {MAX_FACES_AT_ONCE} are followed; "
+                f"the speech of the other {most_faces - MAX_FACES_AT_ONCE} goes to other.wav"
+            )
         sightings += [face.finish(source) for face in faces]
         return sorted(sightings, key=lambda sighting: sighting.track.start)
 
@@ -109,12 +123,17 @@ class FaceTracker:
         face.fit, face.look = fit, look
         return True
 
-    def _search(self, image: Image, index: int, known: list[_FollowedFace], in_tiles: bool) -> list[_FollowedFace]:
+    def _search(self, image: Image, known: list[_FollowedFace], in_tiles: bool) -> list[Region]:
         regions = self._detector.detect(image, [whole_view(image), *(tile_views(image) if in_tiles else [])])
         if in_tiles:
             for face in known:
                 face.searches += 1
                 face.confirmations += any(region.holds_same_face(face.fit.region) for region in regions)
+        return regions
+
+    def _new_faces(
+        self, image: Image, index: int, regions: list[Region], known: list[_FollowedFace]
+    ) -> list[_FollowedFace]:
         new: list[_FollowedFace] = []
         for region in sorted(regions, key=lambda region: -region.side):
             if len(known) + len(new) < MAX_FACES_AT_ONCE and not _is_among(region, known + new):

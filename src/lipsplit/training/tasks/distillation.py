@@ -17,7 +17,7 @@ from lipsplit.models.registry import build_model
 from lipsplit.progress import Progress
 from lipsplit.timeline import equal_spans
 from lipsplit.training.batches import Batches
-from lipsplit.training.separation_data import speech_by_speaker
+from lipsplit.training.separation_data import speech_by_speaker, utterances_of
 from lipsplit.training.settings import LoaderSettings, Seconds, TaskSettings
 from lipsplit.training.task import Rows, Task
 from lipsplit.types import FRAME_RATE, SAMPLES_PER_FRAME, Sound, frame_count, padded_span
@@ -54,9 +54,11 @@ class DistillationTask(Task):
         return description, model
 
     def read_data(self, progress: Progress) -> tuple[Batches, Batches]:
-        data = self.settings.data
+        data, corpus = self.settings.data, self.settings.data.corpus()
         self.model.requires_grad_(False).audio.requires_grad_(True)
-        training, validation = (list(map(sound_of, side)) for side in speech_by_speaker(data, data.corpus(), progress))
+        speakers = speech_by_speaker(data, corpus, progress)
+        self.trained_on = utterances_of(corpus, speakers[0])
+        training, validation = (list(map(sound_of, side)) for side in speakers)
         self._sounds, frames = training + validation, round(data.segment_seconds * FRAME_RATE)
         return (
             Batches(partial(speech_batch, training, 0, frames), len(training), data.passes),

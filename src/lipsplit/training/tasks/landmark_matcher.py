@@ -43,6 +43,7 @@ class LandmarkMatcherTask(ContrastiveTask):
     def read_data(self, progress: Progress) -> tuple[Batches, Batches]:
         data = self.settings.data
         training, validation = talking_clips(data, data.corpus(), progress, by_speaker=False)
+        self.trained_on = [clip.source for clip in training]
 
         def batches(clips: list[TalkingClip], passes: int) -> Batches:
             make = partial(read_lip_batch, clips, round(data.segment_seconds * FRAME_RATE), data.augment)

@@ -10,6 +10,7 @@ from omegaconf import DictConfig
 from pydantic import Field, PositiveFloat
 from torch import Tensor, nn
 
+from lipsplit.data.datasets.separation_examples import sound_of
 from lipsplit.data.datasets.voice_batches import VoiceBatch, voice_batch
 from lipsplit.data.records import Source
 from lipsplit.errors import ConfigError
@@ -18,7 +19,7 @@ from lipsplit.progress import Progress, no_progress
 from lipsplit.settings import Settings
 from lipsplit.training.batches import Batches
 from lipsplit.training.calibration import fit_calibration
-from lipsplit.training.separation_data import speech_by_speaker
+from lipsplit.training.separation_data import speech_by_speaker, utterances_of
 from lipsplit.training.settings import LoaderSettings, Seconds, TaskSettings
 from lipsplit.training.task import Rows, Task
 from lipsplit.types import FRAME_RATE, SAMPLE_RATE
@@ -57,11 +58,12 @@ class VoiceprintTask(Task):
         self.voices = nn.Parameter(0.1 * torch.randn(self.training_batches.items, width))
 
     def read_data(self, progress: Progress) -> tuple[Batches, Batches]:
-        data = self.settings.data
-        training, validation = speech_by_speaker(data, data.corpus(), progress)
+        data, corpus = self.settings.data, self.settings.data.corpus()
+        training, validation = speech_by_speaker(data, corpus, progress)
+        self.trained_on = utterances_of(corpus, training)
 
         def batches(speakers: list[Source], passes: int) -> Batches:
-            sounds = [speaker.sound for speaker in speakers]
+            sounds = list(map(sound_of, speakers))
             make = partial(voice_batch, sounds, data.speeds, round(data.segment_seconds * SAMPLE_RATE))
             return Batches(make, len(speakers) * len(data.speeds), passes)
 
