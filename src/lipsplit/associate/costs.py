@@ -19,6 +19,7 @@ class Costs(Settings):
         swap_in_window: For the separator to have swapped its two voices in mid-window.
         swap_at_boundary: The same between two windows that agree fully. It falls to nothing as they agree less.
         nobody_per_frame: For a voice to belong to no visible face.
+        nobody_in_overlap: On top of that while two people talk, as lips then match a voice less well.
         unseen_per_frame: On top of that, for it to belong to a person who is out of view.
         still_per_frame: For it to belong to a face whose lips keep still.
         shared_per_frame: For both streams to be one person's, as when the separator splits a voice.
@@ -30,6 +31,7 @@ class Costs(Settings):
     swap_in_window: NonNegativeFloat = 14.0
     swap_at_boundary: NonNegativeFloat = 14.0
     nobody_per_frame: NonNegativeFloat = 0.14
+    nobody_in_overlap: NonNegativeFloat = 0.06
     unseen_per_frame: NonNegativeFloat = 0.005
     still_per_frame: NonNegativeFloat = 0.2
     shared_per_frame: NonNegativeFloat = 0.12

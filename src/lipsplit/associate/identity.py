@@ -20,11 +20,11 @@ SURE = 0.75
 SHORTEST_PIECE_FRAMES, LONGEST_PIECE_FRAMES = FRAME_RATE // 2, 3 * FRAME_RATE
 LEAST_VOICE_FRAMES, MOST_VOICE_FRAMES = FRAME_RATE, 30 * FRAME_RATE
 # Log-likelihood ratios that two people are one, by the distance of their faces and the cosine of their voices.
-FACE_DISTANCES, FACE_RATIOS = (0.35, 0.72, 1.0), (8.0, 0.0, -4.0)
+FACE_DISTANCES, FACE_RATIOS = (0.35, 0.68, 0.9, 1.1), (8.0, 0.0, -2.5, -4.0)
 VOICE_COSINES, VOICE_RATIOS = (0.15, 0.5, 0.85), (-6.0, 0.0, 5.0)
 RELIABLE_VOICE_FRAMES = 3 * FRAME_RATE
-# Two people in one file is the worse mistake, so a join needs these odds. A voice alone never gives them, as a
-# listener may have been given a sample of the talker's.
+# Two people in one file is the worse mistake, so a join needs these odds. A voice cannot give them
+# against a quite unlike face, as a listener may have been given a sample of the talker's.
 JOINING_ODDS = 2.0
 SAME_MOTION, LONGEST_COMPARED_FRAMES = 0.8, 60 * FRAME_RATE
 

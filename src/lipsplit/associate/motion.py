@@ -12,15 +12,15 @@ FACE_WITHOUT_MOUTH = slice(0, 48)
 STILL_DEVIATION, MOVING_DEVIATION = 0.008, 0.016
 STILL_CHANGE, MOVING_CHANGE = 0.004, 0.009
 STILLNESS_REACH_FRAMES = 12
+NOSE_BRIDGE, NOSE_BASE = [27], [33]
+CLARITY_REACH_FRAMES, MOTION_OVER_JITTER, LEAST_CLARITY = 2 * FRAME_RATE, (1.5, 3.5), 0.4
 
 type Series = NDArray[np.float64]
 
 
 def opening(face: FaceTrack) -> Series:
     """(frames,): how far the mouth is open, and 0 where the face is unseen."""
-    points = np.where(face.quality[:, None, None] > 0, face.landmarks, 0).astype(np.float64)
-    radius = np.sqrt(points[:, FACE_WITHOUT_MOUTH].var(1).sum(-1))
-    return np.linalg.norm(points[:, UPPER_LIP] - points[:, LOWER_LIP], axis=-1).mean(-1) / np.maximum(radius, 1e-9)
+    return _length(face, UPPER_LIP, LOWER_LIP)
 
 
 def opening_deviation(face: FaceTrack, reach: int) -> Series:
@@ -44,6 +44,16 @@ def stillness(face: FaceTrack) -> Floats:
     return (np.interp(motion, (STILL_CHANGE, MOVING_CHANGE), (1, 0)) * known).astype(np.float32)
 
 
+def clarity(face: FaceTrack) -> Series:
+    """(frames,), from 0 to 1: how far the mouth's motion stands out from the tracker's jitter on the nose.
+
+    It is low in profile, and on small or blurred faces.
+    """
+    (mouth, known), nose = opening_change(face), central_difference(_length(face, NOSE_BRIDGE, NOSE_BASE))
+    power, jitter = (local_mean(changes**2, known, CLARITY_REACH_FRAMES) + 1e-12 for changes in (mouth, nose))
+    return np.interp(np.sqrt(power / jitter), MOTION_OVER_JITTER, (LEAST_CLARITY, 1))
+
+
 def lips_move(person: Person) -> bool:
     """Whether they move as in speech for a second or more."""
     return sum(((stillness(track) == 0) & opening_change(track)[1]).sum() for track in person.tracks) >= FRAME_RATE
@@ -61,3 +71,9 @@ def central_difference(values: Series) -> Series:
 
 def local_mean(values: NDArray, valid: NDArray[np.bool_], reach: int) -> Series:
     return around(values * valid, reach).sum(-1) / np.maximum(around(valid, reach).sum(-1), 1)
+
+
+def _length(face: FaceTrack, first: list[int], second: list[int]) -> Series:
+    points = np.where(face.quality[:, None, None] > 0, face.landmarks, 0).astype(np.float64)
+    radius = np.sqrt(points[:, FACE_WITHOUT_MOUTH].var(1).sum(-1))
+    return np.linalg.norm(points[:, first] - points[:, second], axis=-1).mean(-1) / np.maximum(radius, 1e-9)

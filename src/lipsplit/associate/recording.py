@@ -145,12 +145,13 @@ class Association:
         """`evidence` and `seen` are (streams, faces, frames). The owners are those faces, and after them nobody."""
         costs = self.costs
         unseen = np.maximum(activity[:, None] - seen, 0)
-        faces = evidence - (costs.nobody_per_frame + costs.unseen_per_frame) * unseen
-        nobody = LEANING_TO_NOBODY - costs.nobody_per_frame * activity[:, None]
+        in_overlap = costs.nobody_in_overlap * around(activity.min(0), FRAME_RATE).mean(-1)
+        faces = evidence - (costs.nobody_per_frame + in_overlap + costs.unseen_per_frame) * unseen
+        nobody = LEANING_TO_NOBODY - (costs.nobody_per_frame + in_overlap) * activity[:, None]
         first, second = np.concatenate([faces, nobody], axis=1).transpose(0, 2, 1)  # Each (frames, owners).
         states = first[:, :, None] + second[:, None, :]
         same = np.arange(faces.shape[1])
-        states[:, same, same] -= costs.shared_per_frame * activity.min(0)[:, None]
+        states[:, same, same] -= ((costs.shared_per_frame + in_overlap) * activity.min(0))[:, None]
         return best_path(states, costs.change_costs(activity), swap_costs)
 
     def _crowded(self, scores: Scores, activity: Floats) -> NDArray[np.bool_]:

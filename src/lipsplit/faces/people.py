@@ -16,7 +16,7 @@ LOST_FOR_FRAMES = FRAME_RATE
 MIN_CONFIRMED = 0.3  # The mesh will follow a hand or a pattern; the detector does not keep agreeing.
 MIN_SEEN_FRAMES, PASSER_BY_FRAMES = 8, 2 * FRAME_RATE
 ONLOOKER_SHARE = 0.05
-MOST_VIEWS = 6
+DESCRIBED_SIGHTINGS = 4
 
 
 def join_people(sightings: Sequence[Sighting], frames: int) -> list[Person]:
@@ -30,7 +30,8 @@ def join_people(sightings: Sequence[Sighting], frames: int) -> list[Person]:
         confirmed = np.average([sighting.confirmed for sighting in members], weights=lengths)
         if lengths.sum() >= min(MIN_SEEN_FRAMES, frames / 2) and confirmed >= MIN_CONFIRMED:
             tracks = sorted((sighting.track for sighting in members), key=lambda track: track.start)
-            people.append(Person(tracks, looks[group][np.argsort(-lengths, kind="stable")[:MOST_VIEWS]]))
+            longest = (members[index] for index in np.argsort(-lengths, kind="stable")[:DESCRIBED_SIGHTINGS])
+            people.append(Person(tracks, np.stack([face_descriptor(view) for x in longest for view in x.views])))
     return left_to_right(people)
 
 

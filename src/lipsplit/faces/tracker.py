@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import islice
+from functools import cached_property
+from itertools import batched, islice
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from lipsplit.faces.detector import FaceDetector, tile_views, whole_view
 from lipsplit.faces.mesh import FaceMesh, Fit
 from lipsplit.faces.tflite import Region
 from lipsplit.progress import Progress, no_progress
-from lipsplit.types import FaceTrack, Floats, FrameSource, Image
+from lipsplit.types import FRAME_RATE, FaceTrack, Floats, FrameSource, Image
 
 SEARCH_EVERY_FRAMES = 5
 SEARCH_TILES_EVERY_FRAMES = 25
@@ -19,16 +20,26 @@ SEARCH_TILES_EVERY_FRAMES = 25
 CUT_DISTANCE, CUT_OVER_USUAL = 7.0, 2.5
 SAME_HEAD = 8.0
 MAX_FACES_AT_ONCE = 16
+MOST_VIEWS = 8
 
 
 @dataclass(frozen=True)
 class Sighting:
-    """An unbroken track, the face's mean portrait, and in what share of the searches the detector agreed."""
+    """One unbroken appearance of a face.
+
+    Attributes:
+        views: Portraits, each the mean of a second or more, so that a head that turns is known from each side.
+        confirmed: In what share of the searches the detector agreed that this is a face.
+    """
 
     track: FaceTrack
-    portrait: Floats
+    views: Floats
     confirmed: float
     ends_at_cut: bool = False
+
+    @cached_property
+    def portrait(self) -> Floats:
+        return self.views.mean(0)
 
 
 class _FollowedFace:
@@ -36,7 +47,8 @@ class _FollowedFace:
         self.start, self.fit, self.look = start, fit, look
         self.landmarks: list[Floats] = []
         self.quality: list[float] = []
-        self.look_sum = np.zeros_like(look)
+        self.views: list[Floats] = []
+        self.view_frames, self.look_sum = FRAME_RATE, np.zeros_like(look)
         self.searches = self.confirmations = 1
         self.usual_change, self.cut = CUT_DISTANCE / 2, False
 
@@ -44,12 +56,19 @@ class _FollowedFace:
         self.landmarks.append(self.fit.landmarks)
         self.quality.append(self.fit.presence)
         self.look_sum += self.look
+        if len(self.quality) % self.view_frames == 0:
+            self.views.append(self.look_sum / np.float32(self.view_frames))
+            self.look_sum = np.zeros_like(self.look)
+        if len(self.views) == MOST_VIEWS:
+            self.views = [(first + second) / 2 for first, second in batched(self.views, 2, strict=True)]
+            self.view_frames *= 2
 
     def finish(self, source: FrameSource) -> Sighting:
         track = FaceTrack(np.stack(self.landmarks), np.array(self.quality, np.float32), self.start, source)
-        return Sighting(
-            track, self.look_sum / np.float32(len(self.quality)), self.confirmations / self.searches, self.cut
-        )
+        rest = len(self.quality) % self.view_frames
+        if rest >= self.view_frames / 2 or not self.views:
+            self.views.append(self.look_sum / np.float32(rest))
+        return Sighting(track, np.stack(self.views), self.confirmations / self.searches, self.cut)
 
 
 class FaceTracker:

@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from pydantic import NonNegativeInt
 
-from lipsplit.associate.motion import repeated_frames
+from lipsplit.associate.motion import clarity, repeated_frames
 from lipsplit.associate.votes.base import Calibration, Evidence
 from lipsplit.associate.votes.lip_inputs import crop_of, face_inputs
 from lipsplit.models.matchers.avclip import AVClip
@@ -20,10 +20,14 @@ FROZEN_FRAMES = 4  # Fewer repeats are a low frame rate.
 
 @dataclass(frozen=True)
 class LipScorer:
-    """The cosine between AV-CLIP's embeddings, at each lag of up to `max_lag_frames` either way."""
+    """The cosine between AV-CLIP's embeddings, at each lag of up to `max_lag_frames` either way.
+
+    With `by_clarity`, less is expected of a face whose landmarks are poor, so its cosine counts for less either way.
+    """
 
     model: AVClip
     max_lag_frames: NonNegativeInt = 0
+    by_clarity: bool = False
     needs_voices: ClassVar[bool] = False
 
     @property
@@ -40,6 +44,11 @@ class LipScorer:
         quality = torch.tensor(np.stack([_usable(face) for face in faces]) * np.stack(shown), device=device)
         video = self.model.embed_video(torch.tensor(np.stack(inputs), device=device), quality > 0)
         values = torch.einsum("stw,flwt->sflt", audio, video.unfold(1, frames, 1))
+        if self.by_clarity:
+            expected = torch.tensor(np.stack(list(map(clarity, faces)), dtype=np.float32), device=device)
+            # The likelihood ratio for a true cosine that is this share of the usual one.
+            share, threshold = expected.unfold(1, frames, 1), self.calibration.threshold
+            values = threshold + share * (values - share * threshold)
         return Evidence(values.cpu().numpy(), quality.unfold(1, frames, 1).cpu().numpy())
 
 

@@ -8,12 +8,13 @@ import numpy as np
 import torch
 
 from lipsplit.associate.votes.base import Evidence
-from lipsplit.associate.votes.voice import ENOUGH_SAMPLES
 from lipsplit.models.speakers.wespeaker import SHORTEST_SAMPLES, WeSpeakerResNet
 from lipsplit.timeline import equal_spans
-from lipsplit.types import FRAME_RATE, SAMPLES_PER_FRAME, Clip, Floats
+from lipsplit.types import FRAME_RATE, SAMPLE_RATE, SAMPLES_PER_FRAME, Clip, Floats
 
 PIECE_FRAMES = 4 * FRAME_RATE  # A longer stream is embedded in equal pieces, as it may change hands.
+# A shorter sample has less weight: it is often the very turn that it is asked about, and would only confirm itself.
+ENOUGH_SAMPLES = 12 * SAMPLE_RATE
 SILENT_PIECE = 1e-3  # Of the power of the loudest.
 
 
