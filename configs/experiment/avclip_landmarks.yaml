@@ -1,5 +1,5 @@
 # @package _global_
-# The light AV-CLIP that ships in the package. These values are ours, not SFA's.
+# A light AV-CLIP on landmarks that needs no pretrained model. These values are ours, not SFA's.
 defaults:
   - override /data: grid
   - override /model: avclip_landmarks

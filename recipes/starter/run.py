@@ -10,8 +10,8 @@ from lipsplit.cli.recipe import BaseRecipe, Overrides, read_recipe, recipe_parse
 
 STAGES = ("separator", "matcher", "voiceprint", "export", "scores")
 # For each experiment, what its weights are called in the package.
-SHIPPED = {"starter": "small_gridnet", "avclip_landmarks": "avclip_landmarks", "voiceprint": "voiceprint"}
-STEPS = (*SHIPPED, "infer", "score")
+SHIPPED = {"starter": "small_gridnet", "avclip_distilled": "avclip_landmarks", "voiceprint": "voiceprint"}
+STEPS = (*SHIPPED, "avclip_teacher", "infer", "score")
 NEEDED_SAMPLES = ("speech/dev", "noise/dev", "grid/test", "challenge")
 
 log = logging.getLogger("lipsplit")
@@ -28,19 +28,20 @@ class Recipe(BaseRecipe):
         self._train("starter", corpora | {"scheduler.budget_minutes": self.minutes, "trainer.devices": self.devices})
 
     def matcher(self) -> None:
-        self._train("avclip_landmarks", {"data.root": self.data / "grid"})
+        self._train("avclip_teacher", {"data.root": self.data / "grid"})
+        self._train("avclip_distilled", {"data.root": self.data / "speakers", "teacher": self.runs / "avclip_teacher"})
 
     def voiceprint(self) -> None:
         self._train("voiceprint", {"data.root": self.data / "speakers"})
 
     def export(self) -> None:
-        """The separator goes in half precision, which halves the largest file of the package."""
+        """In half precision, which halves the package. A covariance would lose its small eigenvalues."""
         for experiment, name in SHIPPED.items():
             if not (self.runs / experiment).is_dir():
                 log.info("%s has not been trained, so %s stays as it is", self.runs / experiment, name)
                 continue
             best = read_checkpoint(self.runs / experiment)
-            tensors = {key: value.half() if experiment == "starter" else value for key, value in best.tensors.items()}
+            tensors = {key: value if "whitening" in key else value.half() for key, value in best.tensors.items()}
             write_checkpoint(self._exported / name, best.model, tensors)
             log.info("Wrote %s; to ship it, copy it into src/lipsplit/weights", self._exported / name)
 
@@ -48,7 +49,7 @@ class Recipe(BaseRecipe):
         """The exported separator and matcher against the package's, clip by clip, on the challenge's dev remix."""
         new, present = self.runs / "starter_scores/new", self.runs / "starter_scores/present"
         remix: Overrides = {"data": "challenge_dev", "data.root": self.challenge, "data.scenes": "[remix]"}
-        matcher = self._exported / SHIPPED["avclip_landmarks"]
+        matcher = self._exported / SHIPPED["avclip_distilled"]
         models = {"separator": self._exported / SHIPPED["starter"]} | ({"matcher": matcher} if matcher.is_dir() else {})
         self.command("infer", remix | models | {"out": new}, "infer")
         # The package's separator would take longer than all the rest of the small mode.
@@ -69,11 +70,12 @@ def small_overrides(samples: Path, _: Path) -> dict[str, Overrides]:
     """These train on what is set aside for testing, as it is small. Their weights are not for shipping."""
     quick: Overrides = {"data.workers": 0, "data.batch_size": 4, "trainer.max_steps": 4}
     speech = {"data.root": samples / "speech/dev"}
+    faces = {"data.root": samples / "grid", "data.subsets": "[test]", "data.validation_passes": 4}
     tiny = {"init_from": "null", "model": "tfgridnet_tiny", "data.segment_seconds": 1, "data.validation_items": 8}
     return {
         "starter": quick | speech | tiny | {"data.noise": samples / "noise/dev"},
-        "avclip_landmarks": quick
-        | {"data.root": samples / "grid", "data.subsets": "[test]", "data.validation_passes": 4},
+        "avclip_teacher": quick | faces | {"model.audio.pretrained": "openai/whisper-tiny", "model.audio.layers": 1},
+        "avclip_distilled": quick | speech | {"data.validation_passes": 2},
         "voiceprint": quick | speech | {"data.validation_passes": 5},
         "infer": {"data.tracks": "[1]"},
         "score": {"data.tracks": "[1]", "workers": 1, "worst_clips": 0},

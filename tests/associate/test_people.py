@@ -123,7 +123,7 @@ def test_faces_of_three_percent_of_the_width_are_followed(separate):
     assert_voices(separate(actors, size=(1920, 1080), face_width=58).faces, voices(actors))
 
 
-@pytest.mark.parametrize("lag", [-8, 6])
+@pytest.mark.parametrize("lag", [-45, 7, 25])
 def test_a_picture_out_of_step_is_found_and_the_sound_is_not_moved(tmp_path, lag):
     images = list(film(BOTH))
     images = [images[np.clip(index - lag, 0, len(images) - 1)] for index in range(len(images))]
@@ -131,6 +131,7 @@ def test_a_picture_out_of_step_is_found_and_the_sound_is_not_moved(tmp_path, lag
     result = knowing(voices(BOTH)).separate(video)
     assert_voices(result.faces, voices(BOTH))
     assert [face.lag_frames for face in result.faces] == pytest.approx([lag, lag], abs=2)
+    assert ("ahead of" if lag > 0 else "behind") in result.warnings[0]
 
 
 def test_enrolments_name_a_face_and_an_unseen_voice(separate, tmp_path):
@@ -171,3 +172,21 @@ def test_the_order_of_a_clips_faces_is_the_order_of_its_tracks(separate):
 def test_a_clip_refuses_what_is_not_mono_sound(mixture):
     with pytest.raises(InputError, match="mixture"):
         Clip(mixture)
+
+
+def test_music_is_nobodys_turn(tmp_path):
+    talker = actor(0, 6, (0.2, 3))
+    time = np.arange(6 * SAMPLE_RATE) / SAMPLE_RATE
+    music = sum(0.04 * np.sin(2 * np.pi * hz * 2 ** (time // 0.5 % 3 / 6) * time) for hz in (220, 277, 330))
+    streams = np.stack([talker[1].wave + music * (time > 3.5), music * (time < 3)]).astype(np.float32)
+    result = knowing(streams).separate(
+        save(tmp_path / "a.mkv", Picture(list(film([talker]))), Track(streams.sum(0), "pcm_f32le"))
+    )
+    assert result.other is None and result.faces[0].turns[-1].end < 3.6
+
+
+def test_a_poor_separation_lowers_the_confidence(separate):
+    actors = [actor(number, 4, (0.1, 3.9)) for number in range(2)]
+    first, second = voices(actors)
+    blended = np.stack([0.62 * first + 0.38 * second, 0.38 * first + 0.62 * second])
+    assert max(face.confidence for face in separate(actors, blended).faces) < 0.8

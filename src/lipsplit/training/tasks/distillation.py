@@ -46,7 +46,7 @@ class DistillationTask(Task):
     model: AVClip
 
     def new_model(self) -> tuple[dict[str, Any], nn.Module]:
-        teacher = self._teacher().checkpoint
+        teacher = self.parent = self._teacher().checkpoint
         description = self.settings.model | {"video": teacher.model["video"]}
         model = build_model(description, self.role)
         inherited = {key: tensor for key, tensor in teacher.tensors.items() if not key.startswith("audio.")}
