@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lipsplit.associate.activity import stream_activity
-from lipsplit.associate.assignment import NOBODY, Assignment, VoteSummary
+from lipsplit.associate.assignment import NOBODY, TALKING, Assignment, VoteSummary
 from lipsplit.associate.chunks import Chunk, chunks
 from lipsplit.associate.costs import Costs
 from lipsplit.associate.fusion import FrameScores, Vote, log_likelihood_ratios
@@ -74,7 +74,7 @@ class Association:
         if voice := speaker_vote(self.votes):
             people = joined_by_face_and_voice(with_voices(people, assignment, self.streams.sound), voice)
             people = with_names(people, enrolments, voice)
-            assignment = self._decode(people, self.votes)
+            assignment = _no_surer_than_lips(self._decode(people, self.votes), assignment, people)
         if tracked:
             frames = self.activity.shape[1]
             kept = [i for i, person in enumerate(people) if assignment.turns(i) or not is_passer_by(person, frames)]
@@ -164,6 +164,19 @@ class Association:
 
 def _fused(votes: Sequence[FrameScores]) -> Scores:
     return np.sum([vote.scores for vote in votes], axis=0)
+
+
+def _no_surer_than_lips(assignment: Assignment, by_lips: Assignment, people: Sequence[Person]) -> Assignment:
+    """A voice that was sampled by a face's lips is that face's only as surely as those lips ever were."""
+    talking, limits = assignment.activity >= TALKING, np.ones(assignment.owners.shape)
+    given_to_a_face, least = by_lips.confidence * (by_lips.owners != NOBODY), 1.0
+    for index, person in enumerate(people):
+        owned = assignment.owners == index
+        if person.tracks and (surest := given_to_a_face[owned & talking].max(initial=0)):
+            limits[owned], least = surest, min(least, surest)
+    # If a face has the wrong voice, its own may be among nobody's.
+    limits = np.where(assignment.owners == NOBODY, np.maximum(by_lips.confidence, least), limits)
+    return replace(assignment, confidence=np.minimum(assignment.confidence, limits))
 
 
 def _offset_warnings(assignment: Assignment) -> list[str]:
