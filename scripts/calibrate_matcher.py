@@ -83,7 +83,7 @@ def main() -> None:
         halves = [calibration(fitted[0][half::2], fitted[1][half::2]).numpy().round(3) for half in (0, 1)]
         everyone = calibration(*fitted)
         print(
-            f"  slope and threshold: {everyone.numpy().round(3)}; on each half of the people, {halves[0]} and {halves[1]}"
+            f"  slope and threshold: {everyone.numpy().round(3)}; on each half, {halves[0]} and {halves[1]}"
         )
         if options.out and source == options.matchers[0]:
             tensors = checkpoint.tensors | {"calibration": everyone}

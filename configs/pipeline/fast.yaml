@@ -9,6 +9,7 @@ votes:
   lips:
     weights: lipsplit:avclip_landmarks
     options:
-      max_lag_frames: 10
+      max_lag_frames: 50  # 2 s either way
+      by_clarity: true
   voice:
     weights: lipsplit:voiceprint

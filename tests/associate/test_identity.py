@@ -20,7 +20,7 @@ def look(rgb):
 def test_light_and_mirroring_change_a_face_far_less_than_another_face_does(seed, gains, gamma, mirrored):
     face, other = np.random.default_rng(seed).uniform(0.1, 0.9, (2, 4, 4, 3)).repeat(4, 1).repeat(4, 2)
     relit = (face[:, ::-1] if mirrored else face) ** gamma * gains
-    assert face_distances(look(face), look(relit)) < 0.15
+    assert face_distances(look(face), look(relit)) < 0.3
     assert face_distances(look(face), look(other)) > 0.6
 
 

@@ -26,16 +26,16 @@ class Costs(Settings):
         temperature: Margins are divided by this to give log-odds, as neighbouring frames are not independent.
     """
 
-    change_in_silence: NonNegativeFloat = 2.0
-    change_in_speech: NonNegativeFloat = 10.0
-    swap_in_window: NonNegativeFloat = 14.0
-    swap_at_boundary: NonNegativeFloat = 14.0
-    nobody_per_frame: NonNegativeFloat = 0.14
-    nobody_in_overlap: NonNegativeFloat = 0.06
+    change_in_silence: NonNegativeFloat = 1.5
+    change_in_speech: NonNegativeFloat = 6.0
+    swap_in_window: NonNegativeFloat = 8.0
+    swap_at_boundary: NonNegativeFloat = 8.0
+    nobody_per_frame: NonNegativeFloat = 0.01
+    nobody_in_overlap: NonNegativeFloat = 0.04
     unseen_per_frame: NonNegativeFloat = 0.005
-    still_per_frame: NonNegativeFloat = 0.2
-    shared_per_frame: NonNegativeFloat = 0.12
-    temperature: PositiveFloat = 3.5
+    still_per_frame: NonNegativeFloat = 0.12
+    shared_per_frame: NonNegativeFloat = 0.07
+    temperature: PositiveFloat = 1.75
 
     def change_costs(self, activity: Floats) -> Scores:
         return self.change_in_silence + (self.change_in_speech - self.change_in_silence) * activity.astype(np.float64)

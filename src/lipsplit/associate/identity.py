@@ -26,7 +26,7 @@ RELIABLE_VOICE_FRAMES = 3 * FRAME_RATE
 # Two people in one file is the worse mistake, so a join needs these odds. A voice cannot give them
 # against a quite unlike face, as a listener may have been given a sample of the talker's.
 JOINING_ODDS = 2.0
-SAME_MOTION, LONGEST_COMPARED_FRAMES = 0.8, 60 * FRAME_RATE
+SAME_MOTION, SCREEN_DELAY_FRAMES, LONGEST_COMPARED_FRAMES = 0.85, 4, 60 * FRAME_RATE
 
 
 def speaker_vote(votes: Sequence[Vote]) -> Vote | None:
@@ -146,9 +146,13 @@ def _move_together(first: Person, second: Person) -> bool:
     if not first.overlaps(second):
         return False
     frames = max(map(shared_frames, product(first.tracks, second.tracks)), key=len)[:LONGEST_COMPARED_FRAMES]
-    (one, known), (other, also_known) = (opening_change(x.span(frames.start, frames.stop)) for x in (first, second))
-    one, other = one[known & also_known], other[known & also_known]
-    return len(one) >= FRAME_RATE and one @ other > SAME_MOTION * np.linalg.norm(one) * np.linalg.norm(other)
+    own, known = opening_change(first.span(frames.start, frames.stop))
+    for delay in range(-SCREEN_DELAY_FRAMES, SCREEN_DELAY_FRAMES + 1):
+        image, also_known = opening_change(second.span(frames.start + delay, frames.stop + delay))
+        one, other = own[known & also_known], image[known & also_known]
+        if len(one) >= FRAME_RATE and one @ other > SAME_MOTION * np.linalg.norm(one) * np.linalg.norm(other):
+            return True
+    return False
 
 
 def _joined(first: Person, second: Person) -> Person:

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from lipsplit.associate.activity import stream_activity
+from lipsplit.associate.activity import one_voice, speech_frames, stream_activity
 from lipsplit.associate.assignment import NOBODY, TALKING, Assignment, VoteSummary
 from lipsplit.associate.chunks import Chunk, chunks
 from lipsplit.associate.costs import Costs
@@ -32,7 +32,6 @@ from lipsplit.voice_activity import speech_probability
 MAX_CANDIDATES = 16
 LEANING_TO_NOBODY = 1e-4  # Per frame. A stream that nothing speaks for is given to no one.
 BOTH_BUSY = 0.7
-SPEECH_PROBABILITY, SPEECH_REACH_FRAMES = 0.35, 6
 # What is left of the confidence, by the estimated SI-SDR in dB: a poor stream holds other sound, or lacks the voice.
 POOR_TO_GOOD_DB, POOR_TO_GOOD = (1.0, 8.0), (0.6, 1.0)
 NOTICEABLE_LAG_FRAMES = 6
@@ -60,22 +59,22 @@ class Association:
 
     @cached_property
     def speech_activity(self) -> Floats:
-        return self.activity * (around(self.speech, SPEECH_REACH_FRAMES).max(-1) > SPEECH_PROBABILITY)
+        return self.activity * speech_frames(self.speech)
 
     def assign(
-        self, people: list[Person], enrolments: Mapping[str, Floats], tracked: bool
+        self, people: list[Person], enrolments: Mapping[str, Floats], drop_passers_by: bool
     ) -> tuple[list[Person], Assignment]:
         """Two passes: the lips alone give a sample of each person's voice, and then all votes decide.
 
-        Of people who were `tracked`, and not given, passers-by and mirror images are left out.
+        `drop_passers_by` also drops mirror images.
         """
-        people = without_reflections(people) if tracked else people
+        people = without_reflections(people) if drop_passers_by else people
         assignment = self._decode(people, [vote for vote in self.votes if not vote.scorer.needs_voices])
         if voice := speaker_vote(self.votes):
             people = joined_by_face_and_voice(with_voices(people, assignment, self.streams.sound), voice)
             people = with_names(people, enrolments, voice)
             assignment = _no_surer_than_lips(self._decode(people, self.votes), assignment, people)
-        if tracked:
+        if drop_passers_by:
             frames = self.activity.shape[1]
             kept = [i for i, person in enumerate(people) if assignment.turns(i) or not is_passer_by(person, frames)]
             people, assignment = [people[index] for index in kept], assignment.among(kept)
@@ -107,7 +106,7 @@ class Association:
             # Each of these is (streams, faces, frames).
             seen = np.max([scores.weights for scores in visual], axis=0)
             still = self.costs.still_per_frame * seen * _stillness(present, chunk, visual[0].lags)
-            path = self._best_path(_fused(scored) - still, seen, activity, swap_costs[chunk.frames])
+            path = self._best_path(_fused(scored) - still, seen, chunk, swap_costs[chunk.frames])
 
             owners[:, chunk.kept] = np.array([*candidates, NOBODY])[path.owners[:, kept]]
             margins[:, chunk.kept] = path.margins[:, kept]
@@ -141,9 +140,9 @@ class Association:
             self._scored[key] = replace(ratios, scores=vote.weight * scores)
         return self._scored[key]
 
-    def _best_path(self, evidence: Scores, seen: Floats, activity: Floats, swap_costs: Scores) -> Path:
+    def _best_path(self, evidence: Scores, seen: Floats, chunk: Chunk, swap_costs: Scores) -> Path:
         """`evidence` and `seen` are (streams, faces, frames). The owners are those faces, and after them nobody."""
-        costs = self.costs
+        costs, activity = self.costs, self.activity[:, chunk.frames]
         unseen = np.maximum(activity[:, None] - seen, 0)
         in_overlap = costs.nobody_in_overlap * around(activity.min(0), FRAME_RATE).mean(-1)
         faces = evidence - (costs.nobody_per_frame + in_overlap + costs.unseen_per_frame) * unseen
@@ -151,7 +150,9 @@ class Association:
         first, second = np.concatenate([faces, nobody], axis=1).transpose(0, 2, 1)  # Each (frames, owners).
         states = first[:, :, None] + second[:, None, :]
         same = np.arange(faces.shape[1])
-        states[:, same, same] -= ((costs.shared_per_frame + in_overlap) * activity.min(0))[:, None]
+        # From a cost where the streams are two voices to a reward where they are one.
+        sharing = (costs.shared_per_frame + in_overlap) * (1 - 2 * one_voice(self.streams.sound[chunk.samples]))
+        states[:, same, same] -= (sharing * activity.min(0))[:, None]
         return best_path(states, costs.change_costs(activity), swap_costs)
 
     def _crowded(self, scores: Scores, activity: Floats) -> NDArray[np.bool_]:
