@@ -1,5 +1,5 @@
 architecture: voiceprint
-bands: 80
-channels: 224
+bands: 64
+channels: 160
 blocks: 4
-width: 128
+width: 96

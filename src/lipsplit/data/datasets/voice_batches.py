@@ -11,6 +11,7 @@ from lipsplit.data.augment import sound as augment_sound
 from lipsplit.data.augment.rng import Rng
 from lipsplit.types import Sound, padded_span
 
+SPEEDS = (0.88, 1.0, 1.12)  # Played faster or slower, a voice passes for another person's.
 LOUDEST_LEAKAGE_DB = -7.0
 
 
@@ -19,18 +20,16 @@ class VoiceBatch(NamedTuple):
     voices: Tensor
 
 
-def voice_batch(
-    speakers: Sequence[Sound], speeds: Sequence[float], samples: int, voices: Sequence[int], rngs: Sequence[Rng]
-) -> VoiceBatch:
-    """Speed perturbation makes more speakers: a voice is numbered `speaker * len(speeds) + speed`."""
-    rng, length, crops = rngs[0], int(samples * max(speeds)) + 2, []
+def voice_batch(speakers: Sequence[Sound], samples: int, voices: Sequence[int], rngs: Sequence[Rng]) -> VoiceBatch:
+    """A voice is a speaker at a speed, numbered `speaker * len(SPEEDS) + speed`."""
+    rng, length, crops = rngs[0], int(samples * max(SPEEDS)) + 2, []
     for voice in voices:
-        speech = speakers[voice // len(speeds)]
+        speech = speakers[voice // len(SPEEDS)]
         starts = (rng.uniform(0, 1, 2) * max(len(speech) - length, 0)).long().tolist()
         # The louder of two crops is seldom a pause.
         crops.append(max((padded_span(speech[start : start + length], 0, length) for start in starts), key=np.std))
-    rates = torch.tensor([[speeds[voice % len(speeds)]] for voice in voices])
-    waves = augment_sound.sample_at(torch.from_numpy(np.stack(crops)), torch.arange(samples) * rates)
+    speeds = torch.tensor([[SPEEDS[voice % len(SPEEDS)]] for voice in voices])
+    waves = augment_sound.sample_at(torch.from_numpy(np.stack(crops)), torch.arange(samples) * speeds)
     waves[::3] = augment_sound.add_rooms(waves[::3], rng)
     waves = augment_sound.add_leakage(waves, rng, LOUDEST_LEAKAGE_DB)
     waves[::2] = augment_sound.colour_and_add_noise(waves[::2], rng)

@@ -11,7 +11,7 @@ from pydantic import Field, PositiveFloat
 from torch import Tensor, nn
 
 from lipsplit.data.datasets.separation_examples import sound_of
-from lipsplit.data.datasets.voice_batches import VoiceBatch, voice_batch
+from lipsplit.data.datasets.voice_batches import SPEEDS, VoiceBatch, voice_batch
 from lipsplit.data.records import Source
 from lipsplit.errors import ConfigError
 from lipsplit.models.speakers.voiceprint import Voiceprint
@@ -29,7 +29,6 @@ ENROLLED_CROPS = 3
 
 class VoiceDataSettings(LoaderSettings):
     segment_seconds: Seconds
-    speeds: list[PositiveFloat] = Field([0.88, 1.0, 1.12], min_length=1)
     validation_passes: int = Field(gt=ENROLLED_CROPS)
 
 
@@ -64,8 +63,8 @@ class VoiceprintTask(Task):
 
         def batches(speakers: list[Source], passes: int) -> Batches:
             sounds = list(map(sound_of, speakers))
-            make = partial(voice_batch, sounds, data.speeds, round(data.segment_seconds * SAMPLE_RATE))
-            return Batches(make, len(speakers) * len(data.speeds), passes)
+            make = partial(voice_batch, sounds, round(data.segment_seconds * SAMPLE_RATE))
+            return Batches(make, len(speakers) * len(SPEEDS), passes)
 
         return batches(training, data.passes), batches(validation, data.validation_passes)
 
