@@ -16,5 +16,7 @@ def run(weights: str, out: Path, allow_imports: Collection[str] = ()) -> None:
     check_writable(out.parent)
     with needing_extra("export", "metrics"):
         from lipsplit.models.separators.export import export_separator
-    difference = export_separator(load_model(weights, "separator", allow_imports=allow_imports).model, out)
+    model = load_model(weights, "separator", allow_imports=allow_imports).model
+    log.info("Tracing %s, which takes minutes for a large network", weights)
+    difference = export_separator(model, out)
     log.info("Wrote %s. ONNX Runtime agrees with torch within %.0e of the peak", out, difference)
