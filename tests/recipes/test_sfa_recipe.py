@@ -121,7 +121,7 @@ def test_libri2mix_is_made_through_broken_downloads(module, origin, tmp_path, mo
     make(data, origin, no_progress)
 
     (mixture,) = read_libri2mix(data / "libri2mix", "train-360").test
-    np.testing.assert_allclose(soundfile.read(mixture.sources[1].reference)[0], 2 * voice(2, 2000), atol=2e-4)
+    np.testing.assert_allclose(soundfile.read(mixture.sources[1].path)[0], 2 * voice(2, 2000), atol=2e-4)
     np.testing.assert_allclose(
         soundfile.read(mixture.path)[0], 0.5 * voice(1, 3000)[:2000] + 2 * voice(2, 2000), atol=2e-4
     )
