@@ -110,7 +110,8 @@ class DynamicMixtures:
         powers = np.array([voice.var() for voice in voices])
         if powers.min() > QUIET_POWER:
             references[1] *= np.sqrt(powers[0] / powers[1]) * rng.decibels(-self.spread_db, self.spread_db).item()
-        references *= LOUDEST_PEAK / max(float(np.abs(references.sum(0)).max()), LOUDEST_PEAK)
+        if (peak := np.abs(references.sum(0)).max()) > LOUDEST_PEAK:
+            references *= LOUDEST_PEAK / peak
         return _example(references.sum(0), references, self.samples, tuple(_text(s, self.samples) for s in pair))
 
     def partner(self, index: int, rng: Rng) -> int:
