@@ -171,13 +171,16 @@ class Pipeline:
     ) -> Result:
         sound, enhancement = self.enhancer(recording.sound, streams.sound, progress)
         parts = recording, sound, people, assignment, self.models, enhancement
-        return Result.from_assignment(*parts, everyone_talks=everyone_talks, warnings=self.warnings)
+        return Result.from_assignment(
+            *parts, everyone_talks=everyone_talks, warnings=[*self.warnings, *assignment.warnings]
+        )
 
     def _find_people(self, recording: Recording, progress: Progress) -> list[Person]:
         if recording.picture is None:
             return []
         frames = frame_count(len(recording.sound))
-        people = join_people(self.tracker.track(recording.picture, frames, progress), frames)
+        sightings = self.tracker.track(recording.picture, frames, progress, recording.warnings.append)
+        people = join_people(sightings, frames)
         if self.landmarks is None:
             return people
         progress("Placing landmarks", 0, 0)
