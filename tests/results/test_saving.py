@@ -220,3 +220,12 @@ def test_videos_of_any_container_stay_upright_and_in_step(tmp_path, name, pictur
     assert si_sdr(read_sound(tmp_path / "out" / written)[:24_000], wave[:24_000]) > 12
     copied, original = (np.stack(list(VideoFrames(p).frames())[:37]) for p in (tmp_path / "out" / written, video))
     assert np.abs(copied.astype(int) - original).mean((1, 2, 3)).max() < 3
+
+
+def test_the_command_names_tracks_and_keeps_them_when_a_name_fits_no_one(command, tmp_path):
+    soundfile.write("talk.wav", resample_poly(voices(ACTORS).sum(0)[:16_000], 2, 1), 32_000)
+    assert command("separate", "talk.wav", "--name", "Anna=voice1")[0] == 1
+    names = "--name", "voice1=Anna", "--name", "face3=Bo"
+    status, said = command("separate", "talk.wav", "--out", "out", "--no-page", "--sample-rate", 16_000, *names)
+    assert status == 0 and "no face3" in said and soundfile.info(tmp_path / "out/Anna.wav").samplerate == 16_000
+    assert "no face3" in json.loads((tmp_path / "out/result.json").read_text())["warnings"][0]

@@ -137,7 +137,7 @@ def _likenesses(turns: Sequence[_Entry], lines: Sequence[_Entry]) -> Iterator[tu
     starts, stops = np.array([[turn.start, turn.stop] for turn in turns]).reshape(-1, 2).T
     tied = _pair_ties(turns, lines)
     for index, line in enumerate(lines):
-        for place in np.flatnonzero((starts < line.stop) & (stops > line.start)):
+        for place in np.flatnonzero((starts < line.stop) & (stops > line.start)).tolist():
             turn = turns[place]
             shared = min(line.stop, turn.stop) - max(line.start, turn.start)
             score = shared / (max(line.stop, turn.stop) - min(line.start, turn.start))

@@ -156,11 +156,12 @@ def diarize(people: Sequence[Person], assignment: Assignment, seconds: float, ev
         speakers[owner] = Speaker(f"voice{owner + 1 - faces}", person.name)
         if person.tracks:
             summary = assignment.summaries[owner]
+            seen, boxes = _sightings(person, seconds)
             speakers[owner] = Speaker(
                 f"face{owner + 1}",
                 person.name,
-                seen=_appearances(person, seconds),
-                boxes=_box_tracks(person),
+                seen=seen,
+                boxes=boxes,
                 votes={name: round(value, 3) for name, value in summary.votes.items()},
                 lag_frames=summary.lag_frames,
             )
@@ -181,23 +182,14 @@ def diarize(people: Sequence[Person], assignment: Assignment, seconds: float, ev
     )
 
 
-def _appearances(person: Person, seconds: float) -> list[Appearance]:
-    appearances = []
+def _sightings(person: Person, seconds: float) -> tuple[list[Appearance], list[BoxTrack]]:
+    appearances, box_tracks = [], []
     for track in person.tracks:
         boxes, seen = track.boxes, track.quality > 0
         for start, stop in spans_of(seen, UNSEEN_BRIDGE_FRAMES):
             box = np.median(boxes[start:stop][seen[start:stop]], axis=0).round().astype(int)
             end = min((track.start + stop) / FRAME_RATE, seconds)
             appearances.append(Appearance((track.start + start) / FRAME_RATE, end, tuple(box.tolist())))
-    return appearances
-
-
-def _box_tracks(person: Person) -> list[BoxTrack]:
-    return [
-        BoxTrack(
-            track.start / FRAME_RATE,
-            track.stop / FRAME_RATE,
-            np.round(track.boxes[::BOX_EVERY_FRAMES]).astype(int).tolist(),
-        )
-        for track in person.tracks
-    ]
+        sampled = boxes[::BOX_EVERY_FRAMES].round().astype(int).tolist()
+        box_tracks.append(BoxTrack(track.start / FRAME_RATE, track.stop / FRAME_RATE, sampled))
+    return appearances, box_tracks

@@ -37,5 +37,5 @@ def _row(who: str, facts: str, player: str) -> str:
 
 def _player(sound: Sound) -> str:
     wave, file = sound[: LONGEST_SECONDS * SAMPLE_RATE], io.BytesIO()
-    soundfile.write(file, wave / max(np.abs(wave).max(), 1), SAMPLE_RATE, "PCM_16", format="FLAC")
+    soundfile.write(file, wave / np.abs(wave).max(initial=1), SAMPLE_RATE, "PCM_16", format="FLAC")
     return f'<audio controls src="data:audio/flac;base64,{base64.b64encode(file.getvalue()).decode()}"></audio>'

@@ -160,7 +160,7 @@ class Result:
         folder = Path(folder)
         streams, rate, original = self._streams_to_save(sample_rate, full_band or video, progress)
         tracks = list(self.project.tracks(streams, rate).values())
-        description = self.describe() | {"sample_rate": rate, "request": request}
+        description: dict[str, Any] = self.describe() | {"sample_rate": rate, "request": request}
         if gains := {track.file: track.sound.gain for track in tracks if isinstance(track.sound, Levelled)}:
             description["enhancement"]["gains"] = gains
         if page:

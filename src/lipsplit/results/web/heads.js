@@ -26,7 +26,6 @@ function facts(speaker) {
   const talks = speaker.turns.reduce((sum, turn) => sum + turn.end - turn.start, 0);
   const confidence = result.tracks[speaker.label]?.confidence;
   const parts = [
-    speaker.name && speaker.label,
     talks ? clock(Math.ceil(talks)) : "never talks",
     talks && confidence && `confidence ${confidence.toFixed(2)}`,
   ];
@@ -64,7 +63,7 @@ export function makeHead(label) {
 
   const refresh = (speaker) => {
     [name.textContent, details.textContent] = [nameOf(speaker), facts(speaker)];
-    listen.title = `Hear only ${nameOf(speaker)}`;
+    listen.title = `Hear only ${speaker.name ? `${speaker.name} (${label})` : label}`;
     listen.setAttribute("aria-pressed", state.listening === label);
     save.title = `Save ${file}${pending() ? ", without the edits that are not applied yet" : ""}`;
   };
