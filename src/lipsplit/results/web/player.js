@@ -54,8 +54,9 @@ function mix(time) {
 function follow(media, time) {
   if (media.seeking || media.ended || media.error) return;
   const behind = time - media.currentTime;
+  const keepsPace = Math.abs(behind) < IN_STEP_SECONDS || (media.volume > 0 && !media.muted);
   if (Math.abs(behind) > LOST_SECONDS) media.currentTime = time;
-  else media.playbackRate = Math.abs(behind) < IN_STEP_SECONDS ? 1 : 1 + clamp(CATCH_UP_PER_SECOND * behind, -0.4, 0.6);
+  else media.playbackRate = keepsPace ? 1 : 1 + clamp(CATCH_UP_PER_SECOND * behind, -0.4, 0.6);
   if (media.paused) start(media);
 }
 
@@ -141,6 +142,8 @@ export function playStretch({ label, start: from, end = Infinity }) {
 
 export function setUpPlayer() {
   load(picture, result.preview);
+  // Speeds change only while nothing is heard, and keeping the pitch would make them change late.
+  for (const media of [picture, ...streams]) media.preservesPitch = false;
   picture.onclick = byId("play").onclick = togglePlay;
   byId("everyone").onclick = () => listen(null);
   watch(["diarization", "handedOver"], () => {
