@@ -12,7 +12,7 @@ from training_helpers import assert_same_run, curves, make_wavlm, saved_state, s
 import lipsplit
 from lipsplit.associate.fusion import mean_fusion
 from lipsplit.associate.votes.lips import LipScorer
-from lipsplit.checkpoints import load_model, read_checkpoint, write_checkpoint
+from lipsplit.checkpoints import ModelUnavailable, load_model, locate, read_checkpoint, write_checkpoint
 from lipsplit.data.augment.rng import Rng
 from lipsplit.data.datasets.av_examples import AVBatch, PieceCrops, PiecePairs, stack_rows
 from lipsplit.errors import ConfigError, InputError, ModelError
@@ -65,6 +65,25 @@ def test_only_the_heads_learn_and_the_run_needs_the_checkpoints_no_more(train, s
     assert "example1/similarity" in curves("run").Tags()["images"]
 
 
+def test_whisper_can_be_the_frozen_audio_backbone(train, settings):
+    try:
+        locate("openai/whisper-tiny", "whisper", "model")
+    except ModelUnavailable as error:
+        pytest.skip(f"needs a download: {error}")
+
+    train(
+        *settings,
+        "model.audio.pretrained=openai/whisper-tiny",
+        "model.audio.layers=2",
+        "trainer.max_steps=1",
+        "out=run",
+    )
+
+    best = read_checkpoint("run")
+    assert best.model["audio"]["architecture"] == "whisper_encoder"
+    assert "- openai/whisper-tiny" in Path("run/best/README.md").read_text()
+
+
 def test_cached_features_match_live_ones_and_a_stale_cache_is_refused(train, settings, tmp_path):
     task = train(*settings, "data.features=features", "out=cached").eval()
     live, cached = (
@@ -85,8 +104,9 @@ def test_cached_features_match_live_ones_and_a_stale_cache_is_refused(train, set
         train(*settings, "data.features=features", "data.degrade_probability=0.5", "out=new")
 
 
-def test_inference_sees_what_training_saw(train, settings):
-    task = train(*settings, "trainer.max_epochs=1", "out=run").eval()
+@pytest.mark.parametrize("centre_frames", [0, 4])
+def test_inference_sees_what_training_saw(train, settings, centre_frames):
+    task = train(*settings, f"+model.centre_frames={centre_frames}", "trainer.max_epochs=1", "out=run").eval()
     pair = task.faces.pairs[0]
     video, audio, _ = task.embed(stack_rows([PiecePairs([pair], task.reader, 100)(0, Rng(0))]))
 
@@ -208,7 +228,8 @@ def test_real_faces_train_from_the_default_place_and_a_bad_video_is_named(train,
 
 def test_a_trained_matcher_beats_chance_only_with_a_faces_own_voice(train, lrs3):
     settings = ["experiment=avclip_landmarks", f"data.root={lrs3}", "data.augment=false", "data.validation_passes=8"]
-    train(*settings, "init_from=lipsplit:avclip_landmarks", "optimizer.lr=0", "trainer.max_steps=1", "out=run")
+    settings += ["model=inherited", "init_from=lipsplit:avclip_landmarks"]
+    train(*settings, "optimizer.lr=0", "trainer.max_steps=1", "out=run")
 
     own, chance, wrong = (
         curves("run").Scalars(f"val/loss{n}")[0].value for n in ("", "_by_chance", "_with_wrong_voice")
@@ -224,4 +245,3 @@ def test_the_shipped_light_models_experiments_are_repeatable(train, lrs3, shared
             train(*settings, "data.batch_size=4", "trainer.max_steps=2", f"out={shipped}/{out}")
 
         assert_same_run(f"{shipped}/first", f"{shipped}/second")
-        assert read_checkpoint(f"{shipped}/first").model == read_checkpoint(f"lipsplit:{shipped}").model

@@ -88,7 +88,12 @@ class AVClipTask(ContrastiveTask):
             feature_cache.fill(folder, share, live, self.model, data.workers, progress)
 
     def embed(self, batch: AVBatch) -> Embedded:
-        return embed_crops(self.model.audio, self.model.video, batch)
+        crops = embed_crops(self.model.audio, self.model.video, batch)
+        if not getattr(self.model, "centre_frames", 0):  # They have unit length already.
+            return crops
+        inside = torch.arange(crops.valid.shape[1], device=crops.valid.device) < batch.frames[:, None]
+        video, audio = self.model.normalised(crops.video, crops.valid), self.model.normalised(crops.audio, inside)
+        return Embedded(video, audio, crops.valid)
 
 
 def embed_crops(audio_encoder: Encoder, video_encoder: Encoder, batch: AVBatch) -> Embedded:
