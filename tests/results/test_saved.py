@@ -146,3 +146,9 @@ def test_the_released_result_takes_corrections_and_is_replaced(shared, result, t
     assert described(folder)["faces"][1]["doubtful"] == doubts["doubtful"]
     result.save(folder, page=False)
     assert contents(folder).keys() == {"result.json", *described(folder)["files"]}
+
+
+def test_a_face_that_loses_its_speech_is_not_said_never_to_talk(folder):
+    first, second, _ = correct(folder, edits_file(folder, give("face1", "other", 0, 10)))
+    assert first.summary == "moves their lips, but is not heard" and described(folder)["faces"][0]["lips_move"]
+    assert second.summary == "talks for 3.0 s, confidence 0.97"

@@ -42,8 +42,7 @@ def run(options: argparse.Namespace) -> None:
     with progress_bars() as progress:
         tracks = correct(options.folder, options.turns, names=names, transcriber=transcriber, progress=progress)
     for track in tracks:
-        talks = "never talks" if track.silent else f"talks for {track.talk_seconds:.1f} s"
-        log.info("%s  %s", options.folder / track.file, talks)
+        log.info("%s  %s", options.folder / track.file, track.summary)
 
 
 def check_corrections(options: argparse.Namespace) -> None:

@@ -52,6 +52,7 @@ class Speaker:
     boxes: Sequence[BoxTrack] = ()
     votes: Mapping[str, float] = field(default_factory=dict)
     lag_frames: int = 0
+    lips_move: bool | None = None
 
     def called(self, name: str) -> Speaker:
         """The same under a new name, or with an empty one under their label again."""
@@ -164,6 +165,7 @@ def diarize(people: Sequence[Person], assignment: Assignment, seconds: float, ev
                 boxes=boxes,
                 votes={name: round(value, 3) for name, value in summary.votes.items()},
                 lag_frames=summary.lag_frames,
+                lips_move=bool(summary.lips_move),
             )
     owners = assignment.owners.astype(np.int16)
     # Where the separator has split one voice, the weaker part says little of whose it is.

@@ -63,6 +63,7 @@ def _joined(diarization: Diarization, speaker: int, to: int) -> Diarization:
             given=named.given,
             seen=sorted([*kept.seen, *gone.seen], key=lambda appearance: appearance.start),
             boxes=[*kept.boxes, *gone.boxes],
+            lips_move=kept.lips_move or gone.lips_move,
             votes={name: round(value + gone.votes.get(name, 0), 3) for name, value in kept.votes.items()},
         )
     owners = np.where(diarization.owners == speaker, np.int16(to), diarization.owners)

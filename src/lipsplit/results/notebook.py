@@ -10,7 +10,7 @@ import numpy as np
 import soundfile
 
 from lipsplit.media.recording import Recording
-from lipsplit.results.tracks import Face, Voice
+from lipsplit.results.tracks import Voice
 from lipsplit.types import SAMPLE_RATE, Sound
 
 LONGEST_SECONDS = 60  # The sound is stored in the notebook.
@@ -21,9 +21,7 @@ def players_html(recording: Recording, tracks: Sequence[Voice], warnings: Sequen
     seconds = len(recording.sound) / SAMPLE_RATE
     rows = [_row("mixture", f"{seconds:.1f} s", _player(recording.sound))]
     for track in tracks:
-        confidence = f", confidence {track.confidence:.2f}" if isinstance(track, Face) else ""
-        talks = "never talks" if track.silent else f"talks for {track.talk_seconds:.1f} s{confidence}"
-        rows.append(_row(track.name or track.label, talks, "" if track.silent else _player(track.sound)))
+        rows.append(_row(track.name or track.label, track.summary, "" if track.silent else _player(track.sound)))
     notes = list(warnings)
     if seconds > LONGEST_SECONDS:
         notes.append(f"The players hold the first {LONGEST_SECONDS} s. save() writes all of it.")

@@ -106,7 +106,11 @@ def _content(project: Project, tracks: Sequence[Voice], description: Mapping[str
         "runs": {name: list(map(_run_lengths, values)) for name, values in per_frame.items()},
         "edits": [edit.model_dump(exclude_defaults=True) for edit in project.edits],
         "tracks": {
-            track.label: {"file": track.file, "confidence": track.confidence if isinstance(track, Face) else None}
+            track.label: {
+                "file": track.file,
+                "confidence": track.confidence if isinstance(track, Face) else None,
+                "whySilent": track.summary if track.silent else None,
+            }
             for track in tracks
         },
         "words": [[word.text, word.start, word.end, word.stream, word.frame] for word in words],

@@ -62,6 +62,11 @@ class Voice:
         return sum(turn.end - turn.start for turn in self.turns)
 
     @property
+    def summary(self) -> str:
+        """Such as "talks for 5.2 s"."""
+        return "never talks" if self.silent else f"talks for {self.talk_seconds:.1f} s"
+
+    @property
     def text(self) -> str:
         """What is said in it, once the result is transcribed."""
         return "".join(word.text for word in self.words).strip()
@@ -85,12 +90,20 @@ class Face(Voice):
     confidence: float
     votes: Mapping[str, float]
     lag_frames: int
+    lips_move: bool | None
+
+    @property
+    def summary(self) -> str:
+        if self.silent:
+            return "moves their lips, but is not heard" if self.lips_move else super().summary
+        return f"{super().summary}, confidence {self.confidence:.2f}"
 
     def describe(self) -> dict[str, Any]:
         return super().describe() | {
             "confidence": self.confidence,
             "votes": self.votes,
             "lag_frames": self.lag_frames,
+            "lips_move": self.lips_move,
             "seen": [asdict(appearance) for appearance in self.seen],
         }
 
@@ -117,4 +130,4 @@ def track_of(diarization: Diarization, owner: int, sound: Sound, words: Sequence
     if not speaker.label.startswith("face"):
         return Voice(*common)
     overall = turn_of(diarization, (0, diarization.frames), confidence).confidence if spans else None
-    return Face(*common, speaker.seen, overall or 0.0, speaker.votes, speaker.lag_frames)
+    return Face(*common, speaker.seen, overall or 0.0, speaker.votes, speaker.lag_frames, speaker.lips_move)

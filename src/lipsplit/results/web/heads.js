@@ -24,12 +24,9 @@ function linkForSaving(link, file) {
 
 function facts(speaker) {
   const talks = speaker.turns.reduce((sum, turn) => sum + turn.end - turn.start, 0);
-  const confidence = result.tracks[speaker.label]?.confidence;
-  const parts = [
-    talks ? clock(Math.ceil(talks)) : "never talks",
-    talks && confidence && `confidence ${confidence.toFixed(2)}`,
-  ];
-  return parts.filter(Boolean).join(" · ");
+  const { confidence, whySilent } = result.tracks[speaker.label] ?? {};
+  if (!talks) return whySilent ?? "has no turns";
+  return `${clock(Math.ceil(talks))}${confidence ? ` · confidence ${confidence.toFixed(2)}` : ""}`;
 }
 
 export function makeHead(label) {
@@ -64,6 +61,7 @@ export function makeHead(label) {
   const refresh = (speaker) => {
     [name.textContent, details.textContent] = [nameOf(speaker), facts(speaker)];
     listen.title = `Hear only ${speaker.name ? `${speaker.name} (${label})` : label}`;
+    details.title = details.textContent;
     listen.setAttribute("aria-pressed", state.listening === label);
     save.title = `Save ${file}${pending() ? ", without the edits that are not applied yet" : ""}`;
   };
