@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 def run(options: Namespace) -> None:
     command = _Command(options)
     if len(command.folders) == 1 and not options.inputs[0].is_dir():
-        command.separate(*command.folders)
+        command.separate(next(iter(command.folders)))
     else:
         _run_batch(list(command.folders), command.separate)
 

@@ -94,7 +94,7 @@ class Profile:
     @cached_property
     def _band_levels(self) -> Floats:
         """(bands, 1), of its speech. Its tone is partly the microphone's and partly the voice's, so half counts."""
-        means = self.bands[:, self.speech].sum(1, keepdims=True) / max(self.speech.sum(), 1) + 1e-30
+        means = self.bands[:, self.speech].sum(1, keepdims=True) / max(int(self.speech.sum()), 1) + 1e-30
         return (np.sqrt(means) * np.sqrt(means.sum())).astype(np.float32)
 
     @cached_property
@@ -129,7 +129,7 @@ class Profile:
         return unheard & self.speech & (self.power > AUDIBLE * loud_level(self.power))
 
 
-def loud_level(power: Floats) -> Floats:
+def loud_level(power: NDArray[np.floating]) -> Floats:
     """The mean of the last axis, weighted by itself, so that silence of any length makes no difference."""
     power = power.astype(np.float64)
     return (np.square(power).sum(-1) / (power.sum(-1) + 1e-60) + 1e-30).astype(np.float32)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 import av
-from av.container import InputContainer
+from av.container import Container, InputContainer
 from av.format import Flags
 from av.stream import Disposition, Stream
 
@@ -100,7 +100,7 @@ def open_container(source: Source, extent: Extent = ALL_BYTES) -> Iterator[Input
             yield container
 
 
-def format_name(container: InputContainer) -> str:
+def format_name(container: Container) -> str:
     """Such as "mov", for the whole MP4 family, "matroska" or "mpegts"."""
     return container.format.name.split(",")[0]
 

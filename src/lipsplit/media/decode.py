@@ -146,10 +146,11 @@ class _StreamWriter:
     def _spool(self, frames: Sequence[av.AudioFrame]) -> None:
         for frame in frames:
             block: Floats = frame.to_ndarray().reshape(frame.samples, -1).astype(np.float32, copy=False)
-            start, written = round(frame.time * self.rate), len(self.spool)
-            check_length(frame.time - 2 * RUN_UP_SECONDS, self.name)
+            seconds = frame.time or 0.0
+            start, written = round(seconds * self.rate), len(self.spool)
+            check_length(seconds - 2 * RUN_UP_SECONDS, self.name)
             if not np.isfinite(block).all():
-                raise InputError(f"{self.name}: has samples that are not finite, near {frame.time:.1f} s")
+                raise InputError(f"{self.name}: has samples that are not finite, near {seconds:.1f} s")
             if abs(start - written) > JITTER_SECONDS * self.rate or not written:
                 self.spool.resize(max(start, written))
                 block = block[len(self.spool) - start :]

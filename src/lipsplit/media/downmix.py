@@ -108,7 +108,7 @@ def _main_channels(profiles: list[Profile], streams: Sequence[DecodedStream]) ->
 def _is_ambience(profile: Profile, main: Sequence[Profile], streams: Sequence[DecodedStream]) -> bool:
     names = next(stream.channel_names for stream in streams if stream.number == profile.channel.stream)
     surrounds = "FC" in names and names[profile.channel.column] != "FC"
-    return surrounds and profile.own_speech(main).sum() < LEAST_SURROUND_FRAMES
+    return surrounds and int(profile.own_speech(main).sum()) < LEAST_SURROUND_FRAMES
 
 
 def _has_speech(profile: Profile) -> bool:

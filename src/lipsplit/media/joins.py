@@ -75,11 +75,13 @@ def _headers(source: Source, container: InputContainer, extent: Extent, after: i
 
 def _codecs(streams: Iterable[Stream]) -> set[tuple[int, str, int]]:
     """The id, codec and sample rate of each stream in which sound or a picture was found."""
-    return {
-        (stream.id, stream.cctx.name, stream.cctx.rate if isinstance(stream, av.AudioStream) else 0)
-        for stream in streams
-        if stream.cctx and (getattr(stream.cctx, "channels", 0) or getattr(stream.cctx, "width", 0))
-    }
+    found = set()
+    for stream in streams:
+        if isinstance(stream, av.AudioStream) and can_decode(stream):
+            found.add((stream.id, stream.cctx.name, stream.cctx.rate))
+        elif isinstance(stream, av.VideoStream) and stream.cctx and stream.cctx.width:
+            found.add((stream.id, stream.cctx.name, 0))
+    return found
 
 
 def _is_metadata(source: Source, extent: Extent, position: int) -> bool:

@@ -69,7 +69,7 @@ def _overlap(streams: Floats) -> bool:
     power = np.square(frames, dtype=np.float64).sum(1)  # (frames, 2)
     correlation = frames.prod(2).sum(1) / np.sqrt(power.prod(1) + 1e-60)
     both = (power.min(1) > RIVAL * power.max(1)) & (power.sum(1) > AUDIBLE * loud_level(power.sum(1)))
-    return both.sum() >= LEAST_OVERLAP_FRAMES and np.median(correlation[both]) < 0.3
+    return bool(both.sum() >= LEAST_OVERLAP_FRAMES and np.median(correlation[both]) < 0.3)
 
 
 def _in_two_streams(voices: Spool, talking: NDArray[np.bool_]) -> Spool:
@@ -85,6 +85,6 @@ def _in_two_streams(voices: Spool, talking: NDArray[np.bool_]) -> Spool:
     streams = Spool(STREAMS)
     for start in range(0, talking.shape[1], 60 * FRAME_RATE):
         block = voices[start * SAMPLES_PER_FRAME : (start + 60 * FRAME_RATE) * SAMPLES_PER_FRAME]
-        place = places[:, start : start + 60 * FRAME_RATE].repeat(SAMPLES_PER_FRAME, axis=1).T[: len(block)]
-        streams.append(np.stack([(block * (place == to)).sum(1) for to in range(STREAMS)], axis=1))
+        chosen = places[:, start : start + 60 * FRAME_RATE].repeat(SAMPLES_PER_FRAME, axis=1).T[: len(block)]
+        streams.append(np.stack([(block * (chosen == to)).sum(1) for to in range(STREAMS)], axis=1))
     return streams
