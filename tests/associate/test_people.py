@@ -17,8 +17,9 @@ BOTH = [actor(0, 6, (0.2, 4.5)), actor(1, 6, (1.5, 5.8))]
 @pytest.fixture
 def separate(tmp_path):
     def separate(actors, streams=None, enrol=None, **filming):
+        streams = voices(actors) if streams is None else streams
         video = save_scene(tmp_path / "scene.mkv", actors, **filming)
-        return knowing(voices(actors) if streams is None else streams).separate(video, enrol=enrol)
+        return knowing(streams).separate(video, enrol=enrol)
 
     return separate
 
@@ -190,3 +191,10 @@ def test_a_poor_separation_lowers_the_confidence(separate):
     first, second = voices(actors)
     blended = np.stack([0.62 * first + 0.38 * second, 0.38 * first + 0.62 * second])
     assert max(face.confidence for face in separate(actors, blended).faces) < 0.8
+
+
+def test_a_talker_far_under_another_keeps_their_voice(tmp_path):
+    actors = [actor(0, 4, (0.6, 3.4)), actor(1, 4, (0.1, 3.9))]
+    streams = voices(actors) * np.float32([[0.1], [1]])
+    video = save(tmp_path / "a.mkv", Picture(list(film(actors))), Track(streams.sum(0), "pcm_f32le"))
+    assert_voices(knowing(streams).separate(video).faces, streams)

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lipsplit.associate.activity import one_voice, speech_frames, stream_activity
-from lipsplit.associate.assignment import NOBODY, TALKING, Assignment, VoteSummary
+from lipsplit.associate.assignment import NOBODY, Assignment, VoteSummary
 from lipsplit.associate.chunks import Chunk, chunks
 from lipsplit.associate.costs import Costs
+from lipsplit.associate.doubts import no_surer_than_lips, offset_warnings, with_faint_talkers, with_separation_quality
 from lipsplit.associate.fusion import FrameScores, Vote, log_likelihood_ratios
 from lipsplit.associate.identity import (
     joined_by_face_and_voice,
@@ -32,9 +33,6 @@ from lipsplit.voice_activity import speech_probability
 MAX_CANDIDATES = 16
 LEANING_TO_NOBODY = 1e-4  # Per frame. A stream that nothing speaks for is given to no one.
 BOTH_BUSY = 0.7
-# What is left of the confidence, by the estimated SI-SDR in dB: a poor stream holds other sound, or lacks the voice.
-POOR_TO_GOOD_DB, POOR_TO_GOOD = (1.0, 8.0), (0.6, 1.0)
-NOTICEABLE_LAG_FRAMES = 6
 
 
 @dataclass(frozen=True)
@@ -62,32 +60,29 @@ class Association:
         return self.activity * speech_frames(self.speech)
 
     def assign(
-        self, people: list[Person], enrolments: Mapping[str, Floats], drop_passers_by: bool
+        self, people: list[Person], enrolments: Mapping[str, Floats], tracked: bool
     ) -> tuple[list[Person], Assignment]:
         """Two passes: the lips alone give a sample of each person's voice, and then all votes decide.
 
-        `drop_passers_by` also drops mirror images.
+        Of people who were `tracked`, and not given, passers-by and mirror images are left out.
         """
-        people = without_reflections(people) if drop_passers_by else people
+        people = without_reflections(people) if tracked else people
         assignment = self._decode(people, [vote for vote in self.votes if not vote.scorer.needs_voices])
         if voice := speaker_vote(self.votes):
             people = joined_by_face_and_voice(with_voices(people, assignment, self.streams.sound), voice)
             people = with_names(people, enrolments, voice)
-            assignment = _no_surer_than_lips(self._decode(people, self.votes), assignment, people)
-        if drop_passers_by:
+            assignment = no_surer_than_lips(self._decode(people, self.votes), assignment, people)
+        if tracked:
             frames = self.activity.shape[1]
             kept = [i for i, person in enumerate(people) if assignment.turns(i) or not is_passer_by(person, frames)]
             people, assignment = [people[index] for index in kept], assignment.among(kept)
         if not people:
             return people, Assignment.by_stream(self.speech_activity)
-        return people, replace(self._with_quality(assignment), warnings=_offset_warnings(assignment))
-
-    def _with_quality(self, assignment: Assignment) -> Assignment:
-        decibels = estimated_si_sdr(self.streams.sound, self.mixture, self.speech)
-        # A voice that the separator split is whole again, however poor its parts are.
-        whole = (assignment.owners[0] == assignment.owners[1]) & (assignment.owners[0] != NOBODY)
-        factors = np.where(whole, 1, np.interp(decibels, POOR_TO_GOOD_DB, POOR_TO_GOOD))
-        return replace(assignment, confidence=assignment.confidence * factors)
+        assignment = with_separation_quality(
+            assignment, estimated_si_sdr(self.streams.sound, self.mixture, self.speech)
+        )
+        assignment = with_faint_talkers(assignment, speech_frames(self.speech))
+        return people, replace(assignment, warnings=offset_warnings(assignment))
 
     def _decode(self, people: Sequence[Person], votes: Sequence[Vote]) -> Assignment:
         frames = self.activity.shape[1]
@@ -165,29 +160,6 @@ class Association:
 
 def _fused(votes: Sequence[FrameScores]) -> Scores:
     return np.sum([vote.scores for vote in votes], axis=0)
-
-
-def _no_surer_than_lips(assignment: Assignment, by_lips: Assignment, people: Sequence[Person]) -> Assignment:
-    """A voice that was sampled by a face's lips is that face's only as surely as those lips ever were."""
-    talking, limits = assignment.activity >= TALKING, np.ones(assignment.owners.shape)
-    given_to_a_face, least = by_lips.confidence * (by_lips.owners != NOBODY), 1.0
-    for index, person in enumerate(people):
-        owned = assignment.owners == index
-        if person.tracks and (surest := given_to_a_face[owned & talking].max(initial=0)):
-            limits[owned], least = surest, min(least, surest)
-    # If a face has the wrong voice, its own may be among nobody's.
-    limits = np.where(assignment.owners == NOBODY, np.maximum(by_lips.confidence, least), limits)
-    return replace(assignment, confidence=np.minimum(assignment.confidence, limits))
-
-
-def _offset_warnings(assignment: Assignment) -> list[str]:
-    """Of the lag of whoever talks the most."""
-    talk = [sum(stop - start for start, stop in assignment.turns(index)) for index in range(len(assignment.summaries))]
-    lag = assignment.summaries[int(np.argmax(talk))].lag_frames
-    if not max(talk) or abs(lag) < NOTICEABLE_LAG_FRAMES:
-        return []
-    offset = f"{abs(lag) / FRAME_RATE:.2f} s {'ahead of' if lag > 0 else 'behind'}"
-    return [f"the sound runs about {offset} the picture. Matching allowed for that, and the tracks are not moved"]
 
 
 def _stillness(people: Sequence[Person], chunk: Chunk, lags: NDArray[np.int64]) -> Floats:

@@ -123,7 +123,7 @@ class Pipeline:
                 people = self._find_people(recording, progress) if people is None else people
                 recording, separated = separating.result()
         association = Association(recording.sound, separated, self.votes, self.settings.costs, progress)
-        people, assignment = association.assign(people, enrolments, drop_passers_by=not isinstance(source, Clip))
+        people, assignment = association.assign(people, enrolments, tracked=not isinstance(source, Clip))
         return self._result(recording, separated, people, assignment, progress)
 
     def separate_talkers(self, clips: Sequence[Clip], streams: Sequence[Floats] | None = None) -> list[Result]:
