@@ -152,15 +152,14 @@ def _summarise(result: Result, source: Path, folder: Path) -> None:
     if not result.assigned:
         cause = "has no picture" if result.recording.picture is None else "shows no face"
         log.info("%s %s, so its voices are unassigned", source, cause)
-    confidences = {face.label: f", confidence {face.confidence:.2f}" for face in result.faces}
     for track in result.tracks:
         named = f"{track.name}: " if track.name and track.stem == track.label else ""
         who = "no visible face: " if track is result.other else named
-        talks = f"talks for {track.talk_seconds:.1f} s{confidences.get(track.label, '')}"
-        log.info("%s  %s%s", folder / track.file, who, "never talks" if track.silent else talks)
+        log.info("%s  %s%s", folder / track.file, who, track.summary)
     if result.crowded:
         seconds, first = sum(end - start for start, end in result.crowded), result.crowded[0][0]
         log.warning(
             "more than two people seem to talk at once for %.0f s, first at %.0f s; only two voices are told apart",
-            *(seconds, first),
+            seconds,
+            first,
         )

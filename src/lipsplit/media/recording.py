@@ -1,5 +1,6 @@
 """Where a recording's sound and frames come from."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -12,6 +13,8 @@ from lipsplit.media.downmix import MonoSound
 from lipsplit.media.selection import WHOLE, Selection
 from lipsplit.media.video import VideoFrames, check_picture, check_size
 from lipsplit.types import SAMPLE_RATE, Floats, FrameSource, Sound
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,11 @@ class Recording:
     def audio_streams(self) -> tuple[int, ...]:
         """Those of the file that are heard in `sound`, counting from 1."""
         return self.sound.streams if isinstance(self.sound, MonoSound) else ()
+
+    def warn(self, message: str) -> None:
+        """Tells the user, and keeps it for the result."""
+        log.warning("%s: %s", self.name, message)
+        self.warnings.append(message)
 
     def original(self, rate: int | None = None, mono: bool = True) -> tuple[Sound, int]:
         """The sound again at `rate`, by default the source's own, which is returned too.
