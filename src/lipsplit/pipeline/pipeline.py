@@ -179,7 +179,7 @@ class Pipeline:
         if recording.picture is None:
             return []
         frames = frame_count(len(recording.sound))
-        sightings = self.tracker.track(recording.picture, frames, progress, recording.warnings.append)
+        sightings = self.tracker.track(recording.picture, frames, progress, recording.warn)
         people = join_people(sightings, frames)
         if self.landmarks is None:
             return people

@@ -28,6 +28,7 @@ class LandmarkDataSettings(LoaderSettings):
 
 class LandmarkMatcherSettings(TaskSettings):
     data: LandmarkDataSettings
+    frozen_audio: bool = False
 
 
 class LandmarkMatcherTask(ContrastiveTask):
@@ -42,6 +43,8 @@ class LandmarkMatcherTask(ContrastiveTask):
 
     def read_data(self, progress: Progress) -> tuple[Batches, Batches]:
         data = self.settings.data
+        if self.settings.frozen_audio:
+            self.model.audio.requires_grad_(False)
         training, validation = talking_clips(data, data.corpus(), progress, by_speaker=False)
         self.trained_on = [clip.source for clip in training]
 
