@@ -82,9 +82,7 @@ def main() -> None:
         print(f"{source}: the own voice wins over 1 s in {np.mean(wins):.1%}; the EER over 4 s is {rate:.1%}")
         halves = [calibration(fitted[0][half::2], fitted[1][half::2]).numpy().round(3) for half in (0, 1)]
         everyone = calibration(*fitted)
-        print(
-            f"  slope and threshold: {everyone.numpy().round(3)}; on each half, {halves[0]} and {halves[1]}"
-        )
+        print(f"  slope and threshold: {everyone.numpy().round(3)}; on each half, {halves[0]} and {halves[1]}")
         if options.out and source == options.matchers[0]:
             tensors = checkpoint.tensors | {"calibration": everyone}
             write_checkpoint(options.out, checkpoint.model, tensors, checkpoint.provenance)

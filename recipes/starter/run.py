@@ -10,8 +10,8 @@ from lipsplit.cli.recipe import BaseRecipe, Overrides, read_recipe, recipe_parse
 
 STAGES = ("separator", "matcher", "voiceprint", "export", "scores")
 # For each experiment, what its weights are called in the package.
-SHIPPED = {"starter": "small_gridnet", "avclip_distilled": "avclip_landmarks", "voiceprint": "voiceprint"}
-STEPS = (*SHIPPED, "avclip_teacher", "infer", "score")
+SHIPPED = {"starter": "small_gridnet", "avclip_refined": "avclip_landmarks", "voiceprint": "voiceprint"}
+STEPS = (*SHIPPED, "avclip_teacher", "avclip_distilled", "infer", "score")
 NEEDED_SAMPLES = ("speech/dev", "noise/dev", "grid/test", "challenge")
 
 log = logging.getLogger("lipsplit")
@@ -30,6 +30,7 @@ class Recipe(BaseRecipe):
     def matcher(self) -> None:
         self._train("avclip_teacher", {"data.root": self.data / "grid"})
         self._train("avclip_distilled", {"data.root": self.data / "speakers", "teacher": self.runs / "avclip_teacher"})
+        self._train("avclip_refined", {"data.root": self.data / "grid", "init_from": self.runs / "avclip_distilled"})
 
     def voiceprint(self) -> None:
         self._train("voiceprint", {"data.root": self.data / "speakers"})
@@ -49,7 +50,7 @@ class Recipe(BaseRecipe):
         """The exported separator and matcher against the package's, clip by clip, on the challenge's dev remix."""
         new, present = self.runs / "starter_scores/new", self.runs / "starter_scores/present"
         remix: Overrides = {"data": "challenge_dev", "data.root": self.challenge, "data.scenes": "[remix]"}
-        matcher = self._exported / SHIPPED["avclip_distilled"]
+        matcher = self._exported / SHIPPED["avclip_refined"]
         models = {"separator": self._exported / SHIPPED["starter"]} | ({"matcher": matcher} if matcher.is_dir() else {})
         self.command("infer", remix | models | {"out": new}, "infer")
         # The package's separator would take longer than all the rest of the small mode.
@@ -76,6 +77,7 @@ def small_overrides(samples: Path, _: Path) -> dict[str, Overrides]:
         "starter": quick | speech | tiny | {"data.noise": samples / "noise/dev"},
         "avclip_teacher": quick | faces | {"model.audio.pretrained": "openai/whisper-tiny", "model.audio.layers": 1},
         "avclip_distilled": quick | speech | {"data.validation_passes": 2},
+        "avclip_refined": quick | faces,
         "voiceprint": quick | speech | {"data.validation_passes": 5},
         "infer": {"data.tracks": "[1]"},
         "score": {"data.tracks": "[1]", "workers": 1, "worst_clips": 0},

@@ -35,7 +35,7 @@ class Costs(Settings):
     unseen_per_frame: NonNegativeFloat = 0.005
     still_per_frame: NonNegativeFloat = 0.12
     shared_per_frame: NonNegativeFloat = 0.07
-    temperature: PositiveFloat = 1.75
+    temperature: PositiveFloat = 2.1
 
     def change_costs(self, activity: Floats) -> Scores:
         return self.change_in_silence + (self.change_in_speech - self.change_in_silence) * activity.astype(np.float64)
