@@ -46,7 +46,8 @@ class Assignment:
     @classmethod
     def by_stream(cls, activity: Floats) -> Assignment:
         """Each stream as an owner of its own, for a recording with no faces."""
-        return cls(np.indices(activity.shape)[0], np.full(activity.shape, 0.5), activity)
+        owners = np.arange(len(activity))[:, None].repeat(activity.shape[1], 1)
+        return cls(owners, np.full(activity.shape, 0.5), activity)
 
     def turns(self, owner: int) -> list[Span]:
         talking = ((self.owners == owner) & (self.activity >= TALKING)).any(0)

@@ -88,7 +88,7 @@ def joined_by_face_and_voice(people: Sequence[Person], vote: Vote) -> list[Perso
     ratios = _face_ratios(people) + voice_ratios
     group_of, groups = np.arange(len(people)), dict(enumerate(people))
     for first, second in sorted(np.argwhere(np.triu(ratios > JOINING_ODDS, 1)).tolist(), key=lambda x: -ratios[*x]):
-        kept, gone = group_of[first], group_of[second]
+        kept, gone = int(group_of[first]), int(group_of[second])
         between = np.ix_(group_of == kept, group_of == gone)
         # A silent face that is like two people must not join those two.
         at_odds = ((voice_ratios[between] < 0) & (ratios[between] < JOINING_ODDS)).any()

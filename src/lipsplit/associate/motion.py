@@ -56,7 +56,8 @@ def clarity(face: FaceTrack) -> Series:
 
 def lips_move(person: Person) -> bool:
     """Whether they move as in speech for a second or more."""
-    return sum(((stillness(track) == 0) & opening_change(track)[1]).sum() for track in person.tracks) >= FRAME_RATE
+    moving = ((stillness(track) == 0) & opening_change(track)[1] for track in person.tracks)
+    return sum(int(frames.sum()) for frames in moving) >= FRAME_RATE
 
 
 def repeated_frames(face: FaceTrack) -> NDArray[np.bool_]:

@@ -38,8 +38,8 @@ class Talk:
     """`wave` is at 16 kHz. `opening` and `width` have a value for every `STEP` samples."""
 
     wave: Floats
-    opening: Floats
-    width: Floats
+    opening: np.ndarray
+    width: np.ndarray
 
 
 def talk(seconds: float, turns: list[tuple[float, float]], pitch_hz: float, seed: int) -> Talk:

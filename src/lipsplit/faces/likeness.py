@@ -15,7 +15,7 @@ def face_descriptor(portrait: Floats) -> Floats:
 
     A gain on each of red, green and blue, and a change of contrast, leave it nearly as it is.
     """
-    rgb = cv2.cvtColor(portrait, cv2.COLOR_Lab2RGB).clip(0, 1)
+    rgb = np.asarray(cv2.cvtColor(portrait, cv2.COLOR_Lab2RGB), np.float32).clip(0, 1)
     views = [np.append(_colour_pattern(view), _oriented_gradients(view)) for view in (rgb, rgb[:, ::-1])]
     return (np.stack(views) / np.sqrt(2)).astype(np.float32)
 
@@ -35,7 +35,8 @@ def _colour_pattern(rgb: Floats) -> Floats:
 
 def _oriented_gradients(rgb: Floats) -> Floats:
     """A histogram of oriented gradients, (cells, cells, directions)."""
-    down, across = np.gradient(np.sqrt(rgb.mean(-1)))
+    brightness = np.sqrt(rgb.mean(-1))
+    down, across = np.gradient(brightness, axis=0), np.gradient(brightness, axis=1)
     angles = 2 * np.pi * np.arange(DIRECTIONS) / DIRECTIONS
     along = np.maximum(across[..., None] * np.cos(angles) + down[..., None] * np.sin(angles), 0)
     strengths = along**2 / (np.hypot(across, down)[..., None] + 1e-6)

@@ -50,7 +50,7 @@ def _cluster(sightings: Sequence[Sighting], looks: Floats) -> list[list[int]]:
     starts, stops = np.array([[track.start, track.stop] for track in tracks]).T
     portraits = [sighting.portrait for sighting in sightings]
     person_of = np.full(len(tracks), -1)
-    for index in np.argsort(starts - stops, kind="stable"):
+    for index in np.argsort(starts - stops, kind="stable").tolist():
         placed = np.flatnonzero(person_of >= 0)
         distance = face_distances(looks[index : index + 1], looks)[0, placed] / SAME_LOOK
         gaps = np.maximum(starts[placed] - stops[index], starts[index] - stops[placed])
