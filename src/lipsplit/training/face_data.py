@@ -107,7 +107,7 @@ def _of_mixtures(data: FaceDataSettings, corpus: Corpus, longest: int, progress:
         return mixture.track != "track2" and all(source.video for source in mixture.sources)
 
     split = split_corpus(corpus, data.validation_share, data.skip_bad, data.where, progress)
-    sources, held = split.training_sources(in_sync), list(filter(in_sync, split.validation))
+    sources, held = split.training_sources(in_sync)[: data.most_clips], list(filter(in_sync, split.validation))
     if not sources or not held:
         raise InputError(f"{data.where}: has too few mixtures with videos that are in sync, as those of track 1 are")
     cache = data.cache / "faces"
