@@ -67,8 +67,8 @@ def _step_probabilities(waves: Tensor) -> Floats:
 def _network() -> SileroVad:
     file = distribution("silero-vad").locate_file("silero_vad/data/silero_vad_16k.safetensors")
     tensors = safetensors.torch.load_file(str(file))
-    with torch.device("meta"):  # Initialising the layers would draw from the caller's random numbers.
+    with torch.random.fork_rng(devices=[]):  # Initialising the layers must not use up the caller's random numbers.
         network = SileroVad()
     renamed = {f"{key.replace('_cell', '')}_l0" if "lstm" in key else key: value for key, value in tensors.items()}
-    network.load_state_dict(renamed, assign=True)
+    network.load_state_dict(renamed)
     return network.eval().requires_grad_(False)
