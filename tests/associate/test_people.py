@@ -190,7 +190,8 @@ def test_a_poor_separation_lowers_the_confidence(separate):
     actors = [actor(number, 4, (0.1, 3.9)) for number in range(2)]
     first, second = voices(actors)
     blended = np.stack([0.62 * first + 0.38 * second, 0.38 * first + 0.62 * second])
-    assert max(face.confidence for face in separate(actors, blended).faces) < 0.9 < min(face.confidence for face in separate(actors).faces)
+    poor, good = ([face.confidence for face in separate(actors, streams).faces] for streams in (blended, None))
+    assert max(poor) < 0.9 < min(good)
 
 
 def test_a_talker_far_under_another_keeps_their_voice(tmp_path):

@@ -99,7 +99,7 @@ class Association:
             scored = [self._score(vote, present, clip, chunk) for vote in votes]
             visual = [scores for scores, vote in zip(scored, votes, strict=True) if not vote.scorer.needs_voices]
             # Each of these is (streams, faces, frames).
-            seen = np.max([scores.weights for scores in visual], axis=0)
+            seen = np.stack([scores.weights for scores in visual]).max(0)
             still = self.costs.still_per_frame * seen * _stillness(present, chunk, visual[0].lags)
             path = self._best_path(_fused(scored) - still, seen, chunk, swap_costs[chunk.frames])
 

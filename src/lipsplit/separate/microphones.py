@@ -48,7 +48,7 @@ def _cleaned(microphones: Mapping[Channel, float], progress: Progress) -> Spool:
     for done, span in enumerate(spans):
         progress("Cancelling bleed", done, len(spans))
         block = np.stack([microphone[span] for microphone in microphones], axis=1)
-        block = without_bleed((block / levels).T).T * levels
+        block = without_bleed((block / levels).T.astype(np.float32)).T * levels
         block[: len(tail)] += (tail - block[: len(tail)]) * np.linspace(1, 0, len(tail))[:, None]
         kept = spans[done + 1].start - span.start if span is not spans[-1] else len(block)
         voices.append(block[:kept])
