@@ -5,7 +5,7 @@ import warnings
 
 import torch
 
-from lipsplit.errors import ConfigError
+from lipsplit.errors import ConfigError, first_line
 
 log = logging.getLogger(__name__)
 
@@ -35,5 +35,5 @@ def device_fault(name: str | torch.device) -> str | None:
         with warnings.catch_warnings(action="ignore"):  # torch warns at length of what the error then says.
             (torch.ones(1, device=name) + 1).cpu()
     except (RuntimeError, AssertionError, ImportError) as error:
-        return str(error).strip().partition("\n")[0][:120] or type(error).__name__
+        return first_line(error)[:120]
     return None

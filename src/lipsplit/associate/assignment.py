@@ -14,6 +14,11 @@ TALKING = 0.8  # Of full activity.
 PAUSE_IN_A_TURN_FRAMES, SHORTEST_TURN_FRAMES = 8, 9
 
 
+def shortest_turn(frames: int) -> int:
+    """The fewest frames that make a turn in a recording of this length, so that a very short one can have any."""
+    return min(SHORTEST_TURN_FRAMES, (frames + 1) // 2)
+
+
 @dataclass(frozen=True)
 class VoteSummary:
     """Each vote's total score for one person, by how many frames their picture runs late, and if they seem to talk."""
@@ -51,7 +56,7 @@ class Assignment:
 
     def turns(self, owner: int) -> list[Span]:
         talking = ((self.owners == owner) & (self.activity >= TALKING)).any(0)
-        return spans_of(talking, PAUSE_IN_A_TURN_FRAMES, min(SHORTEST_TURN_FRAMES, (len(talking) + 1) // 2))
+        return spans_of(talking, PAUSE_IN_A_TURN_FRAMES, shortest_turn(len(talking)))
 
     def among(self, people: Sequence[int]) -> Assignment:
         """The same with only these people, numbered afresh. What the others had is nobody's."""

@@ -8,7 +8,7 @@ import yaml
 from pydantic import ConfigDict, Field, NonNegativeFloat, PositiveFloat, field_validator, model_validator
 
 from lipsplit.associate.costs import Costs
-from lipsplit.errors import ConfigError
+from lipsplit.errors import ConfigError, first_line
 from lipsplit.files import CONFIGS, read_text
 from lipsplit.settings import Settings, validate
 
@@ -116,7 +116,7 @@ def _read_yaml(pipeline: str) -> Any:
         line = f"line {mark.line + 1} ({read_text(path).split('\n')[mark.line].strip()[:60]}) " if mark else ""
         raise ConfigError(f"{pipeline}: {line}is not valid YAML: {error.problem}") from error
     except yaml.YAMLError as error:
-        raise ConfigError(f"{pipeline}: is not a YAML file ({str(error).splitlines()[0]})") from error
+        raise ConfigError(f"{pipeline}: is not a YAML file ({first_line(error)})") from error
 
 
 class _UniqueKeyLoader(yaml.SafeLoader):

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from lipsplit.associate.assignment import NOBODY, PAUSE_IN_A_TURN_FRAMES, SHORTEST_TURN_FRAMES, TALKING, Assignment
+from lipsplit.associate.assignment import NOBODY, PAUSE_IN_A_TURN_FRAMES, TALKING, Assignment, shortest_turn
 from lipsplit.errors import InputError
 from lipsplit.results.names import OTHER, clean_name, file_stems, match_key
 from lipsplit.timeline import Span, spans_of
@@ -124,7 +124,7 @@ class Diarization:
         """A sound that is too short for a turn counts all the same once the user has said whose it is."""
         talking = (self.owners == owner) & self.talking
         edited = (talking & self.edited).any(0)
-        shortest = min(SHORTEST_TURN_FRAMES, (self.frames + 1) // 2)
+        shortest = shortest_turn(self.frames)
         spans = spans_of(talking.any(0), PAUSE_IN_A_TURN_FRAMES)
         return [(start, stop) for start, stop in spans if stop - start >= shortest or edited[start:stop].any()]
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from lipsplit.associate.assignment import PAUSE_IN_A_TURN_FRAMES, SHORTEST_TURN_FRAMES
+from lipsplit.associate.assignment import PAUSE_IN_A_TURN_FRAMES, shortest_turn
 from lipsplit.media.encode import copy_video, encode_video, plays_in_browsers
 from lipsplit.media.recording import Recording
 from lipsplit.media.video import VideoFrames, held_frames
@@ -96,7 +96,7 @@ def _content(project: Project, tracks: Sequence[Voice], description: Mapping[str
         "rules": {
             "frameRate": FRAME_RATE,
             "boxEvery": BOX_EVERY_FRAMES,
-            "turn": {"bridge": PAUSE_IN_A_TURN_FRAMES, "shortest": min(SHORTEST_TURN_FRAMES, (base.frames + 1) // 2)},
+            "turn": {"bridge": PAUSE_IN_A_TURN_FRAMES, "shortest": shortest_turn(base.frames)},
             "doubt": {"bridge": DOUBT_BRIDGE_FRAMES, "shortest": SHORTEST_DOUBT_FRAMES},
         },
         "speakers": [
